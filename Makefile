@@ -8,7 +8,7 @@ ARCHES := amd64 arm64
 FORMATS := deb rpm
 DIST := dist
 WORK := .cache
-HOST_MODULES := packaging/hosttest/node_modules
+HOST_MODULES := packaging/tests/hosttest/node_modules
 HOST := $(or $(shell go env GOHOSTARCH 2>/dev/null),unknown)
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT := $(if $(SUDO),-exec 'sudo env "PATH=$(PATH):/usr/sbin:/sbin"')
@@ -44,8 +44,8 @@ test:
 # The fault tests in their long form, then each fuzz target for FUZZ. SEED picks other random moments.
 FUZZ := 30s
 soak:
-	AA_SOAK=1 AA_SEED=$(SEED) go test -count=1 -timeout 2h ./daemon/faults
-	go test -count=1 -timeout 2h ./daemon/faults -run Removed -guards
+	AA_SOAK=1 AA_SEED=$(SEED) go test -count=1 -timeout 2h ./daemon/tests/faults
+	go test -count=1 -timeout 2h ./daemon/tests/faults -run Removed -guards
 	@for dir in $$(git grep -l '^func Fuzz' -- '*_test.go' | xargs -n1 dirname | sort -u); do \
 		for target in $$(go test -list '^Fuzz' ./$$dir | grep '^Fuzz'); do \
 			go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ) ./$$dir || exit; \
@@ -56,11 +56,11 @@ soak:
 BENCH := .
 bench:
 	@bin=$$(mktemp -d) && trap 'rm -rf "$$bin"' EXIT && chmod 755 "$$bin" && \
-	$(BUILD) -o "$$bin" ./cmd/... ./daemon/bench/echo ./daemon/bench/empty && export AA_TEST_BIN="$$bin" && \
-	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./daemon/bench -cache "$(CURDIR)/$(WORK)/bench" && \
-	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x ./daemon/faults
-	$(SUDO) packaging/systemtest/prepare.sh
-	go test -tags system -run '^$$' -bench '$(BENCH)' -benchtime 1x $(AS_ROOT) ./packaging/systemtest
+	$(BUILD) -o "$$bin" ./cmd/... ./daemon/tests/bench/echo ./daemon/tests/bench/empty && export AA_TEST_BIN="$$bin" && \
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./daemon/tests/bench -cache "$(CURDIR)/$(WORK)/bench" && \
+	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x ./daemon/tests/faults
+	$(SUDO) packaging/tests/systemtest/prepare.sh
+	go test -tags system -run '^$$' -bench '$(BENCH)' -benchtime 1x $(AS_ROOT) ./packaging/tests/systemtest
 
 vet:
 	go vet -tags system,hosts ./...
@@ -68,23 +68,23 @@ vet:
 lint:
 	go run $(LINT) run
 
-$(HOST_MODULES)/.package-lock.json: packaging/hosttest/package-lock.json
-	cd packaging/hosttest && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
+$(HOST_MODULES)/.package-lock.json: packaging/tests/hosttest/package-lock.json
+	cd packaging/tests/hosttest && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
 
 typecheck: $(HOST_MODULES)/.package-lock.json
 	$(HOST_MODULES)/.bin/tsc --noEmit -p cmd/agentapprovals-mcp/internal/card
 
 # Real agent hosts, the TypeScript clients, the conformance suite, and the card in a browser.
 test-hosts: $(HOST_MODULES)/.package-lock.json
-	packaging/hosttest/prepare.sh $(WORK)/node
-	go test -tags hosts -count=1 -timeout 10m $(AS_ROOT) ./packaging/hosttest
+	packaging/tests/hosttest/prepare.sh $(WORK)/node
+	go test -tags hosts -count=1 -timeout 10m $(AS_ROOT) ./packaging/tests/hosttest
 
 # The installed product on booted machines, and then real agent hosts on those.
 test-system: $(HOST_MODULES)/.package-lock.json
-	$(SUDO) packaging/systemtest/prepare.sh
-	packaging/hosttest/prepare.sh $(WORK)/node
-	go test -tags system -count=1 -timeout 15m $(AS_ROOT) ./packaging/systemtest
-	go test -tags system,hosts -count=1 -timeout 10m $(AS_ROOT) ./packaging/hosttest -run TestInstalled
+	$(SUDO) packaging/tests/systemtest/prepare.sh
+	packaging/tests/hosttest/prepare.sh $(WORK)/node
+	go test -tags system -count=1 -timeout 15m $(AS_ROOT) ./packaging/tests/systemtest
+	go test -tags system,hosts -count=1 -timeout 10m $(AS_ROOT) ./packaging/tests/hosttest -run TestInstalled
 
 install: export INSTALL_OWNER := $(value OWNER)
 install: stage-$(HOST)

@@ -12,7 +12,8 @@ import (
 
 	"agentapprovals/daemon"
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -157,10 +158,10 @@ func TestNoRequestCarriesAnIdentity(t *testing.T) {
 	d := dt.Start(t, "")
 	a := d.Agent("a")
 	p := a.Submit(dt.Document("T"))
-	code, _ := raw(t, api.Socket(d.AgentSocket), a.Token, "POST", "/v1/documents",
+	code, _ := raw(t, apiclient.Socket(d.AgentSocket), a.Token, "POST", "/v1/documents",
 		`{"requestKey":"k","approved_by":"owner","markdown":`+quote(dt.Document("U"))+`}`)
 	want(t, "a proposal that names its approver", code, gate.CodeInvalid)
-	code, _ = raw(t, api.Socket(d.ReviewerSocket), "", "POST", "/v1/proposals/"+p.ID+"/approve", `{"digest":"`+p.Digest+`","uid":1}`)
+	code, _ = raw(t, apiclient.Socket(d.ReviewerSocket), "", "POST", "/v1/proposals/"+p.ID+"/approve", `{"digest":"`+p.Digest+`","uid":1}`)
 	want(t, "a decision that names its maker", code, gate.CodeInvalid)
 	d.WantState(p.ID, gate.Pending)
 }
@@ -185,7 +186,7 @@ func TestAnotherAgentsIDAnswersLikeAnUnknownOne(t *testing.T) {
 func TestWhoCanApproveCannotBeAnAgent(t *testing.T) {
 	d := dt.StartIsolated(t, "")
 	add := func(uid uint32, cooperative bool) error {
-		_, hash := api.NewToken()
+		_, hash := apiclient.NewToken()
 		_, err := d.Reviewer.AddAgent(ctx, api.NewAgent{Name: fmt.Sprint("a", uid), UID: &uid, TokenHash: hash, Cooperative: cooperative})
 		return err
 	}
@@ -230,7 +231,7 @@ func TestTokenChangesCountAtOnce(t *testing.T) {
 	p := a.Submit(dt.Document("T"))
 	waiter := waitFor(t, a, p)
 
-	token, hash := api.NewToken()
+	token, hash := apiclient.NewToken()
 	_, err := d.Reviewer.RotateAgent(ctx, "a", hash)
 	dt.Must(t, err)
 	dt.WantCode(t, (<-waiter).err, gate.CodeUnauthorized)

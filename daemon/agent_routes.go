@@ -101,7 +101,7 @@ func (a *agent) proposeDocument(r *request) (any, error) {
 	if r.require(in.RequestKey != "", "requestKey"); r.err != nil {
 		return nil, r.err
 	}
-	return proposal(a.proposer.Propose(r.Context(), gate.Document, []byte(*in.Markdown), in.RequestKey))
+	return proposal(a.proposer.Propose(r.Context(), api.KindDocument, []byte(*in.Markdown), in.RequestKey))
 }
 
 func (a *agent) list(r *request) (any, error) {

@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
 var (
-	refund = api.CheckpointRequest{Action: gate.Action{Action: "Refund", Target: "order 7", Fields: []gate.Field{{Label: "Amount", Value: "$40"}}}}
-	where  = api.CheckpointRequest{Question: gate.Question{Question: "Where?", Options: []gate.Option{{ID: "s", Label: "Staging"}, {ID: "p", Label: "Production"}}}}
+	refund = api.CheckpointRequest{Action: api.Action{Action: "Refund", Target: "order 7", Fields: []api.Field{{Label: "Amount", Value: "$40"}}}}
+	where  = api.CheckpointRequest{Question: api.Question{Question: "Where?", Options: []api.Option{{ID: "s", Label: "Staging"}, {ID: "p", Label: "Production"}}}}
 )
 
 func ask(t *testing.T, a *dt.Agent, r api.CheckpointRequest) api.Proposal {
@@ -64,13 +65,13 @@ func TestCheckpointEdits(t *testing.T) {
 		dt.Must(t, err)
 		again := ask(t, a, refund)
 		want(t, "the receipt", fmt.Sprint(again.ID, again.State, again.Edited, again.Fields),
-			fmt.Sprint(p.ID, gate.Approved, true, []gate.Field{{Label: "Amount", Value: "$25"}, {Label: "action", Value: "Refund"}, {Label: "target", Value: "order 7"}}))
+			fmt.Sprint(p.ID, gate.Approved, true, []api.Field{{Label: "Amount", Value: "$25"}, {Label: "action", Value: "Refund"}, {Label: "target", Value: "order 7"}}))
 	}
 }
 
 func TestLongTitleReachesTheCardWhole(t *testing.T) {
 	title := strings.Repeat("long ", 100) + "tail"
-	want(t, "the title", ask(t, dt.Start(t, "").Agent("a"), api.CheckpointRequest{Action: gate.Action{Title: title}}).Title, title)
+	want(t, "the title", ask(t, dt.Start(t, "").Agent("a"), api.CheckpointRequest{Action: api.Action{Title: title}}).Title, title)
 }
 
 func TestQuestionTakesExactlyOneOption(t *testing.T) {
@@ -109,7 +110,7 @@ func TestMalformedCheckpoints(t *testing.T) {
 		`{"title":"T","fields":[{"label":"A","value":1}]}`:                                       gate.CodeInvalid,
 		`{"title":"T","data":"` + strings.Repeat("x", 64<<10) + `"}`:                             gate.CodeLimit,
 	} {
-		if code, _ := raw(t, api.Socket(d.AgentSocket), a.Token, "POST", "/v1/checkpoints", body); code != want {
+		if code, _ := raw(t, apiclient.Socket(d.AgentSocket), a.Token, "POST", "/v1/checkpoints", body); code != want {
 			t.Errorf("%.100s: got %q, want %s", body, code, want)
 		}
 	}
@@ -134,7 +135,7 @@ func TestChatDecidesOnlyCooperativeCheckpoints(t *testing.T) {
 	p := ask(t, cooperative, refund)
 	_, err := d.Reviewer.Chat(ctx, p.ID, api.ChatAnswer{Digest: p.Digest})
 	dt.WantCode(t, err, gate.CodeInvalid)
-	p, err = d.Reviewer.Chat(ctx, p.ID, api.ChatAnswer{Digest: p.Digest, Decision: api.ChatApprove, Fields: []gate.Field{{Label: "target", Value: "order 8"}}})
+	p, err = d.Reviewer.Chat(ctx, p.ID, api.ChatAnswer{Digest: p.Digest, Decision: api.ChatApprove, Fields: []api.Field{{Label: "target", Value: "order 8"}}})
 	dt.Must(t, err)
 	want(t, "the edited target", p.Fields[2].Value, "order 8")
 	want(t, "how it was approved", d.Events(p.ID)[2].Via, gate.ViaChat)

@@ -25,7 +25,7 @@ func (a *agent) proposeCheckpoint(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return proposal(a.proposer.Propose(r.Context(), gate.Checkpoint, request, key))
+	return proposal(a.proposer.Propose(r.Context(), api.KindCheckpoint, request, key))
 }
 
 func (o owner) choose(r *request) (any, error) {
@@ -50,7 +50,7 @@ func (o owner) chat(r *request) (any, error) {
 	case in.Decision != api.ChatApprove || in.Reason != "" || edits && chooses:
 		return nil, gate.Errorf(gate.CodeInvalid, `the decision is "reject", with a reason or none, or "approve", with fields, an option or neither`)
 	case edits:
-		edit, err := json.Marshal(gate.Action{Fields: in.Fields})
+		edit, err := json.Marshal(api.Action{Fields: in.Fields})
 		if err != nil {
 			return nil, err
 		}

@@ -88,7 +88,7 @@ func (d *Daemon) Reload() error {
 // Probe tests that the store can still be read and that its writer is not stuck.
 func (d *Daemon) Probe() error {
 	return d.store.Update(func(tx gate.Tx) error {
-		_, err := tx.Ticking(1)
+		_, err := tx.Expirable(1)
 		return err
 	})
 }

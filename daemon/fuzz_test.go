@@ -16,7 +16,8 @@ import (
 	"unicode/utf8"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
@@ -42,7 +43,7 @@ func newFuzzRig(f *testing.F) *fuzzRig {
 		d.upstreams.close()
 		dt.Must(f, d.store.Close())
 	})
-	token, hash := api.NewToken()
+	token, hash := apiclient.NewToken()
 	r := &fuzzRig{Daemon: d, token: token}
 	r.reviewer, err = d.gate.Reviewer(self())
 	dt.Must(f, err)
@@ -59,7 +60,7 @@ func (r *fuzzRig) serve(t *testing.T, handler http.Handler, line, body string) [
 	p, err := r.proposer.Status(r.pending.ID)
 	if err != nil || p.State != gate.Pending {
 		r.serial++
-		r.pending, err = r.proposer.Propose(t.Context(), gate.Document, []byte(dt.Document("Pending "+strconv.Itoa(r.serial))), "")
+		r.pending, err = r.proposer.Propose(t.Context(), api.KindDocument, []byte(dt.Document("Pending "+strconv.Itoa(r.serial))), "")
 		dt.Must(t, err)
 	}
 	fill := strings.NewReplacer("{id}", r.pending.ID, "{digest}", r.pending.Payload.Digest).Replace

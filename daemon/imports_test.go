@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 )
 
 // ours returns the packages of this module that pkg links, itself aside.
@@ -29,13 +29,13 @@ func TestImportsPointTowardTheGate(t *testing.T) {
 	}
 	for _, pkg := range []string{"store", "export", "export/upstream", "gate/document", "gate/checkpoint", "gate/plan"} {
 		for _, dep := range ours(t, pkg) {
-			want(t, pkg+" importing "+dep, strings.HasPrefix(dep, "gate"), true)
+			want(t, pkg+" importing "+dep, strings.HasPrefix(dep, "gate") || dep == "daemon/api", true)
 		}
 	}
 }
 
 func TestClientsLinkNeitherTheStoreNorAKind(t *testing.T) {
-	allowed := []string{"daemon/api", "export/git/repo", "export/git/review", "gate", "gate/escape", "gate/strict", "peercred", "systemd"}
+	allowed := []string{"daemon/api", "daemon/apiclient", "gate/diff", "export/git/repo", "export/git/review", "gate", "gate/escape", "gate/strict", "peercred", "systemd"}
 	for _, client := range []string{"cmd/aactl", "cmd/agentapprovals-mcp"} {
 		for _, dep := range ours(t, client) {
 			want(t, client+" being allowed "+dep, strings.HasPrefix(dep, client+"/") || slices.Contains(allowed, dep), true)

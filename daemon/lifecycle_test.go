@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -20,7 +21,7 @@ func TestApprovedBytesAreExportedExactly(t *testing.T) {
 	p := a.Submit(markdown)
 	want(t, "the digest", p.Digest, gate.Digest([]byte(markdown)))
 	want(t, "the payload", d.Review(p.ID[:5]).Payload, markdown)
-	_, body := raw(t, api.Socket(d.ReviewerSocket), "", "GET", "/v1/proposals/"+p.ID, "")
+	_, body := raw(t, apiclient.Socket(d.ReviewerSocket), "", "GET", "/v1/proposals/"+p.ID, "")
 	want(t, "hidden text on the wire", strings.ContainsAny(body, "\uFEFF\u200B\U000E0100\r"), false)
 
 	_, err := a.Export(ctx, p.ID)
@@ -95,7 +96,7 @@ func TestApprovedANeverRunsB(t *testing.T) {
 		}
 	}
 	for suffix, body := range map[string]string{"": `{"markdown":"B"}`, "?": `{"path":"/tmp/b"}`, "?path=/tmp/b": ""} {
-		code, _ := raw(t, api.Socket(d.AgentSocket), a.Token, "POST", "/v1/proposals/"+p.ID+"/export"+suffix, body)
+		code, _ := raw(t, apiclient.Socket(d.AgentSocket), a.Token, "POST", "/v1/proposals/"+p.ID+"/export"+suffix, body)
 		want(t, "export with more than an ID", code, gate.CodeInvalid)
 	}
 	p, err = a.Export(ctx, p.ID)

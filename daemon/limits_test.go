@@ -10,7 +10,8 @@ import (
 
 	"agentapprovals/daemon"
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -28,11 +29,11 @@ func TestMalformedRequestsAreInvalid(t *testing.T) {
 		`{"markdown":` + doc + `,"requestKey":"` + strings.Repeat("k", gate.MaxKeyBytes+1) + `"}`,
 		`{"markdown":` + doc + `,"requestKey":"k"} {}`,
 	} {
-		code, _ := raw(t, api.Socket(d.AgentSocket), a.Token, "POST", "/v1/documents", body)
+		code, _ := raw(t, apiclient.Socket(d.AgentSocket), a.Token, "POST", "/v1/documents", body)
 		want(t, body, code, gate.CodeInvalid)
 	}
 	for _, query := range []string{"wait=-1", "wait=NaN", "wait=soon", "wait=1&wait=2", "other=1"} {
-		code, _ := raw(t, api.Socket(d.AgentSocket), a.Token, "GET", "/v1/proposals/x?"+query, "")
+		code, _ := raw(t, apiclient.Socket(d.AgentSocket), a.Token, "GET", "/v1/proposals/x?"+query, "")
 		want(t, query, code, gate.CodeInvalid)
 	}
 	page, err := d.Reviewer.List(ctx, "", "", 0)
@@ -43,7 +44,7 @@ func TestMalformedRequestsAreInvalid(t *testing.T) {
 func TestSizeAndNestingLimits(t *testing.T) {
 	d := dt.Start(t, "")
 	a := d.Agent("a")
-	code, _ := raw(t, api.Socket(d.AgentSocket), a.Token, "POST", "/v1/documents", `{"markdown":`+strings.Repeat("[", 100))
+	code, _ := raw(t, apiclient.Socket(d.AgentSocket), a.Token, "POST", "/v1/documents", `{"markdown":`+strings.Repeat("[", 100))
 	want(t, "deep JSON", code, gate.CodeLimit)
 
 	conn, err := net.Dial("unix", d.AgentSocket)
@@ -72,7 +73,7 @@ func TestPendingLimitIsPerAgent(t *testing.T) {
 		})
 	}
 	all.Wait()
-	page, err := a.List(ctx, gate.Document, "", 0)
+	page, err := a.List(ctx, api.KindDocument, "", 0)
 	dt.Must(t, err)
 	want(t, "the number admitted", len(page.Proposals), 5)
 	first := page.Proposals[0]

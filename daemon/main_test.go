@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -23,7 +23,7 @@ var ctx = context.Background()
 const unlimited = "[limits]\npending = 1000000\nrequests_per_second = 1000000\n"
 
 // raw sends one request as curl would, and returns the refusal's code, or "" on success.
-func raw(t testing.TB, dial api.Dialer, token, method, path, body string) (gate.Code, string) {
+func raw(t testing.TB, dial apiclient.Dialer, token, method, path, body string) (gate.Code, string) {
 	t.Helper()
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }}
 	defer transport.CloseIdleConnections()

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -82,7 +82,7 @@ func TestLogHasReadsAndRefusalsButNoSecret(t *testing.T) {
 	r.u.Put("value", `"hunter2-d"`)
 	_, err := r.Reviewer.Decide(ctx, api.Reconcile, lost.ID, lost.Digest)
 	dt.WantCode(t, err, gate.CodeConflict)
-	_, err = r.a.Undo(ctx, "u", applied.ID)
+	_, err = r.a.Undo(ctx, "u", api.UndoRequest{PlanID: applied.ID})
 	dt.WantCode(t, err, "drift")
 	r.u.On("get", strings.Replace(refused, "quota", secret, 1))
 	dt.WantCode(t, r.try("propose_set", `{"value":1}`), gate.CodeInvalid)

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -45,9 +46,9 @@ func TestEveryWaiterOfAnEndedTokenIsTold(t *testing.T) {
 	a := d.Agent("a")
 	p := a.Submit(dt.Document("T"))
 	var dials atomic.Int64
-	c := api.NewAgentClient(func(ctx context.Context) (net.Conn, error) {
+	c := apiclient.NewAgent(func(ctx context.Context) (net.Conn, error) {
 		dials.Add(1)
-		return api.Socket(d.AgentSocket)(ctx)
+		return apiclient.Socket(d.AgentSocket)(ctx)
 	}, func() (string, error) { return a.Token, nil })
 	defer c.Close()
 	ended := make(chan error, waiters+1)

@@ -100,6 +100,6 @@ func (a *agent) proposePlan(r *request, u *plan.Upstream, request []byte, err er
 	if err != nil {
 		return nil, err
 	}
-	v, err := a.proposer.Propose(r.Context(), gate.Plan, request, r.query.Get("requestKey"))
+	v, err := a.proposer.Propose(r.Context(), api.KindPlan, request, r.query.Get("requestKey"))
 	return api.Called{Plan: new(api.NewProposal(v)), WaitSeconds: u.Wait.Seconds()}, err
 }

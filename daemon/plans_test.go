@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -115,7 +116,7 @@ func TestDiffIsExactAndWhole(t *testing.T) {
 	r.u.Put("value", `"one\ntwo\n"`)
 	wantIn(t, r.set(`"one\n2\n"`).Diff, " one\n-two\n+2\n")
 	wantIn(t, r.set(quote(strings.Repeat("\n", 500)+strings.Repeat(" ", 5000)+"marker")).Diff, "marker")
-	_, body := raw(t, api.Socket(r.ReviewerSocket), "", "GET", "/v1/proposals/"+r.set("\"a\u202Eb\"").ID, "")
+	_, body := raw(t, apiclient.Socket(r.ReviewerSocket), "", "GET", "/v1/proposals/"+r.set("\"a\u202Eb\"").ID, "")
 	want(t, "a bidi control being sent raw", strings.Contains(body, "\u202E"), false)
 }
 
@@ -199,7 +200,7 @@ func TestPlansApprovedAtOnceHaveOneEffect(t *testing.T) {
 func TestUndo(t *testing.T) {
 	r := newRig(t, "")
 	undo := func(a *dt.Agent, p api.Proposal) error {
-		_, err := a.Undo(ctx, "u", p.ID)
+		_, err := a.Undo(ctx, "u", api.UndoRequest{PlanID: p.ID})
 		return err
 	}
 	first := r.set("50")
@@ -209,7 +210,7 @@ func TestUndo(t *testing.T) {
 	wantIn(t, dt.WantCode(t, undo(r.a, first), "drift").Message, "60, not 50")
 	dt.WantCode(t, undo(r.Agent("b"), second), gate.CodeNotFound)
 	dt.WantCode(t, undo(r.a, r.Decide(api.Approve, r.plan("send", "{}"))), gate.CodeInvalid)
-	called, err := r.a.Undo(ctx, "u", second.ID)
+	called, err := r.a.Undo(ctx, "u", api.UndoRequest{PlanID: second.ID})
 	dt.Must(t, err)
 	want(t, "the value before approval", r.u.Get("value"), "60")
 	want(t, "the outcome", outcome(r.Decide(api.Approve, *called.Plan)), "applied verified")
@@ -233,7 +234,7 @@ func TestPlanRepeatsAndDeadlines(t *testing.T) {
 	_, err = r.Reviewer.Reject(ctx, next.ID, api.Rejection{Digest: next.Digest, Reason: "once is enough"})
 	dt.Must(t, err)
 	keyed := func(key int, arguments string) (gate.Code, string) {
-		return raw(t, api.Socket(r.AgentSocket), r.a.Token, "POST", fmt.Sprint("/v1/upstreams/u/tools/propose_send?requestKey=", key), arguments)
+		return raw(t, apiclient.Socket(r.AgentSocket), r.a.Token, "POST", fmt.Sprint("/v1/upstreams/u/tools/propose_send?requestKey=", key), arguments)
 	}
 	for key := range 50 {
 		_, body := keyed(key, `{"count":1}`)

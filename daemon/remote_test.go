@@ -15,7 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/config"
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/export/upstream"
 	"agentapprovals/gate"
 	"agentapprovals/gate/plan"
@@ -103,7 +103,7 @@ func TestHTTPUpstream(t *testing.T) {
 				tools, err := s.Tools(ctx, true)
 				dt.Must(t, err)
 				want(t, "the tools", len(tools), 1)
-				return s.Call(ctx, "echo", []byte(arguments))
+				return s.Read(ctx, "echo", []byte(arguments))
 			}
 			for range 2 {
 				reply, err := call()

@@ -47,7 +47,7 @@ func loadSettings(layout api.Layout) (*settings, error) {
 	s := &settings{Config: c, document: document.Kind{Rules: document.Rules(c.Document), Destination: export.Folder(layout.Exports())}}
 	s.policy = gate.Policy{
 		Owner: owner, Service: self(), TTL: c.TTL.Get(), MaxPending: c.Limits.Pending,
-		Kinds: map[gate.KindName]gate.Kind{gate.Document: s.document, gate.Checkpoint: checkpoint.Kind{}},
+		Kinds: map[gate.KindName]gate.Kind{api.KindDocument: s.document, api.KindCheckpoint: checkpoint.Kind{}},
 	}
 	return s, nil
 }
@@ -55,7 +55,7 @@ func loadSettings(layout api.Layout) (*settings, error) {
 // connect gives s its upstreams. It cannot fail, so it comes after all that can refuse a config.
 func (s *settings) connect(us *upstreams) {
 	s.plans = us.configure(s.Upstreams)
-	s.policy.Kinds[gate.Plan] = s.plans
+	s.policy.Kinds[api.KindPlan] = s.plans
 }
 
 // serviceUID is that of the installed service, whoever asks: root and the owner check the config too.

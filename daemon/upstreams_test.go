@@ -15,7 +15,7 @@ import (
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/config"
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/export/upstream"
 	"agentapprovals/gate"
 )
@@ -221,7 +221,7 @@ func TestFailedSessionsLeaveNoGoroutine(t *testing.T) {
 	s.SetTimeout(300 * time.Millisecond)
 	for _, act := range []string{"crash", "garbage", "huge", "mute", "requests"} {
 		u.On("get", act)
-		_, err := s.Call(ctx, "get", []byte("{}"))
+		_, err := s.Read(ctx, "get", []byte("{}"))
 		want(t, act+" failing", err != nil, true)
 	}
 	s.Close()

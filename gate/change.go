@@ -34,7 +34,7 @@ func (g *Gate) update(f func(*change) error) error {
 		return err
 	}
 	for _, p := range c.moved {
-		if p.Ticking {
+		if p.Expirable {
 			g.alarm.bringForward(p.Expires)
 		}
 	}
@@ -50,7 +50,7 @@ type step struct {
 	detail string
 	// attach is stored with the event, and set is told its name.
 	attach []byte
-	set    func(next *Proposal, attached Attachment)
+	set    func(next *Proposal, attached Stored)
 	// key is the request key of a new proposal.
 	key string
 }
@@ -67,14 +67,14 @@ func (c *change) step(p *Proposal, s step) error {
 	if err != nil {
 		return err
 	}
-	var attached Attachment
+	var attached Stored
 	if s.attach != nil {
-		attached = Attachment{Event: seq, Digest: Digest(s.attach)}
+		attached = Stored{Event: seq, Digest: Digest(s.attach)}
 	}
 
 	next := *p
 	next.State, next.Updated, next.LastEvent = s.to, c.now, seq
-	next.Ticking = s.to == Pending
+	next.Expirable = s.to == Pending
 	// The flag tells how the proposal was decided, so it stays once that is past.
 	next.Cooperative = c.gate.roster.cooperative() || p.Cooperative && p.State != Pending
 	if s.set != nil {

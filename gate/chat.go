@@ -15,7 +15,7 @@ func (r *Reviewer) mayRelay(p Proposal) error {
 	if r.actor.Via == "" {
 		return nil
 	}
-	if m := r.gate.roster.now.Load().byName[p.Agent]; p.Kind == Checkpoint && m != nil && m.ID == p.AgentID && m.Cooperative {
+	if m := r.gate.roster.now.Load().byName[p.Agent]; p.Kind == "checkpoint" && m != nil && m.ID == p.AgentID && m.Cooperative {
 		return nil
 	}
 	return Errorf(CodeUnauthorized, "only a cooperative agent's checkpoint can be answered in the chat; the owner answers %s with aactl", p.ID)

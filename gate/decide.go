@@ -94,8 +94,8 @@ func (r *Reviewer) approve(ctx context.Context, s subject, payload []byte, optio
 		return View{}, err
 	}
 	trigger := s.kind.Traits().Trigger
-	steps := append(before, step{event: EventApproved, to: Approved, detail: option, set: func(next *Proposal, _ Attachment) {
-		next.Ticking, next.Choice = trigger == OnExport, option
+	steps := append(before, step{event: EventApproved, to: Approved, detail: option, set: func(next *Proposal, _ Stored) {
+		next.Expirable, next.Choice = trigger == OnExport, option
 	}})
 	if trigger != OnApproval {
 		return r.decide(s, steps...)
@@ -129,7 +129,7 @@ func (r *Reviewer) Reject(t Target, reason string) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
-	return r.decide(s, step{event: EventRejected, to: Rejected, detail: reason, set: func(next *Proposal, _ Attachment) {
+	return r.decide(s, step{event: EventRejected, to: Rejected, detail: reason, set: func(next *Proposal, _ Stored) {
 		next.Reason = reason
 	}})
 }
@@ -149,7 +149,7 @@ func (r *Reviewer) Renew(_ context.Context, t Target) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
-	return r.decide(s, step{event: EventRenewed, to: Pending, set: func(next *Proposal, _ Attachment) {
+	return r.decide(s, step{event: EventRenewed, to: Pending, set: func(next *Proposal, _ Stored) {
 		next.Expires, next.Code, next.Message = next.Updated.Add(r.gate.policy.Load().TTL), "", ""
 	}})
 }
@@ -181,7 +181,7 @@ func (r *Reviewer) Reconcile(ctx context.Context, t Target) (View, error) {
 		message := fmt.Sprintf("%s stays unknown: %v; look for yourself, and close it with `aactl abandon %s`", s.ID, err, s.ID)
 		return View{}, &Error{Code: CodeConflict, Message: message, Logged: s.ID + " stays unknown"}
 	}
-	return r.decide(s, step{event: EventReconciled, to: s.kind.Traits().Done, set: func(next *Proposal, _ Attachment) {
+	return r.decide(s, step{event: EventReconciled, to: s.kind.Traits().Done, set: func(next *Proposal, _ Stored) {
 		next.Verified, next.Code, next.Message = true, "", ""
 	}})
 }

@@ -18,7 +18,7 @@ func (r *Reviewer) Edit(ctx context.Context, t Target, edit []byte, expect strin
 	}
 	return r.approve(ctx, s, draft.Payload, "", step{
 		event: EventEdited, to: Pending, detail: "replaces " + s.Payload.Digest, attach: draft.Payload,
-		set: func(next *Proposal, payload Attachment) { next.Payload, next.Title = payload, draft.Title },
+		set: func(next *Proposal, payload Stored) { next.Payload, next.Title = payload, draft.Title },
 	})
 }
 
@@ -29,8 +29,8 @@ func (r *Reviewer) Preview(ctx context.Context, t Target, edit []byte) (Review, 
 		return Review{}, err
 	}
 	p := s.Proposal
-	p.Payload, p.Title = Attachment{Digest: Digest(draft.Payload)}, clip(draft.Title, maxTitle)
-	return r.review(p, func(a Attachment) ([]byte, error) {
+	p.Payload, p.Title = Stored{Digest: Digest(draft.Payload)}, clip(draft.Title, maxTitle)
+	return r.review(p, func(a Stored) ([]byte, error) {
 		if a == p.Payload {
 			return draft.Payload, nil
 		}

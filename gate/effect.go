@@ -70,7 +70,7 @@ func (c *change) conclude(p *Proposal, o Outcome) error {
 	// The event that ends a run is named after the state that it ends in.
 	return c.step(p, step{
 		event: EventType(o.State), by: c.gate.daemon(), to: o.State, detail: string(o.Code), attach: o.Evidence,
-		set: func(next *Proposal, evidence Attachment) {
+		set: func(next *Proposal, evidence Stored) {
 			next.Code, next.Message, next.Verified, next.Evidence = o.Code, o.Message, o.Verified, evidence
 		},
 	})

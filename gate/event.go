@@ -24,6 +24,22 @@ const (
 	EventUnknown    EventType = "unknown"
 	EventReconciled EventType = "reconciled"
 	EventAbandoned  EventType = "abandoned"
+	EventWithdrawn  EventType = "withdrawn"
+	// EventReturned puts back to pending an approval that was still queued when the daemon stopped.
+	EventReturned EventType = "returned"
+	// EventCancelled is the owner's order to stop a call. The outcome follows in an event of its own.
+	EventCancelled EventType = "cancelled"
+	// EventStopped says that a call whose outcome is unknown is no longer running.
+	EventStopped  EventType = "stopped"
+	EventRedacted EventType = "redacted"
+)
+
+// What is stored for a proposal without moving it. These events have no state and no seal.
+const (
+	// EventNoted stores the agent's note with the event.
+	EventNoted EventType = "noted"
+	// EventAttached names an Attachment: by its digest in Attached, and its name in Detail.
+	EventAttached EventType = "attached"
 )
 
 // What happens beside proposals.
@@ -94,7 +110,7 @@ func (e Event) Sum(previous string) string {
 func (p Proposal) Seal() string {
 	return sum(p.ID, string(p.Kind), string(p.State), number(p.AgentID), p.Agent, p.Title, p.Request,
 		number(p.Payload.Event), p.Payload.Digest, number(p.Original.Event), p.Original.Digest, number(p.Evidence.Event), p.Evidence.Digest,
-		millis(p.Created), millis(p.Updated), millis(p.Expires), strconv.FormatBool(p.Ticking), strconv.FormatBool(p.Cooperative),
+		millis(p.Created), millis(p.Updated), millis(p.Expires), strconv.FormatBool(p.Expirable), strconv.FormatBool(p.Cooperative),
 		p.Reason, p.Choice, string(p.Code), p.Message, strconv.FormatBool(p.Verified), number(p.LastEvent))
 }
 

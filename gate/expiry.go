@@ -62,7 +62,7 @@ func (g *Gate) sweep() {
 
 // expireDue expires one batch, and returns the time until the next is due.
 func (g *Gate) expireDue() (time.Duration, error) {
-	first, err := g.store.Ticking(1)
+	first, err := g.store.Expirable(1)
 	if err != nil || len(first) == 0 {
 		return longestSleep, err
 	}
@@ -70,7 +70,7 @@ func (g *Gate) expireDue() (time.Duration, error) {
 		return min(left, longestSleep), nil
 	}
 	return 0, g.update(func(c *change) error {
-		batch, err := c.Ticking(sweepBatch)
+		batch, err := c.Expirable(sweepBatch)
 		for i := 0; err == nil && i < len(batch) && batch[i].overdue(c.now); i++ {
 			err = c.expire(&batch[i])
 		}

@@ -95,7 +95,7 @@ func (g *Gate) kind(name KindName) (Kind, error) {
 }
 
 // attachment never returns bytes other than those that a's digest names.
-func (g *Gate) attachment(a Attachment) ([]byte, error) {
+func (g *Gate) attachment(a Stored) ([]byte, error) {
 	b, err := g.store.Attachment(a.Event)
 	if err == nil && Digest(b) != a.Digest {
 		err = errors.New("they do not match their digest; run `aactl log --verify`")

@@ -7,7 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/api"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/export"
 	"agentapprovals/gate"
 	"agentapprovals/gate/document"
@@ -15,7 +16,7 @@ import (
 
 func TestChatIsNotInheritedWithAName(t *testing.T) {
 	r := newRig(t)
-	p := r.must(r.agent("a", false).Propose(t.Context(), gate.Checkpoint, []byte(`{"title":"Deploy"}`), ""))
+	p := r.must(r.agent("a", false).Propose(t.Context(), api.KindCheckpoint, []byte(`{"title":"Deploy"}`), ""))
 	r.remove("a")
 	r.agent("a", true)
 	_, err := r.owner.Chat().Approve(t.Context(), p)
@@ -39,7 +40,7 @@ func TestAgentsShareNoListAndNoKey(t *testing.T) {
 	if r.propose(a, "A").ID == r.propose(b, "A").ID {
 		t.Fatal("one agent's key gave it another's proposal")
 	}
-	if page, err := b.List(gate.Document, 0, 10); err != nil || len(page.Views) != 1 || page.Views[0].Agent != "b" {
+	if page, err := b.List(api.KindDocument, 0, 10); err != nil || len(page.Views) != 1 || page.Views[0].Agent != "b" {
 		t.Fatalf("b's list is %+v, %v", page, err)
 	}
 }
@@ -54,7 +55,7 @@ func TestEndedTokenCommitsNothing(t *testing.T) {
 	r.wantStored(p, gate.Approved)
 
 	r.beforeUpdate = func() { r.remove("b") }
-	_, err = b.Propose(t.Context(), gate.Document, []byte(dt.Document("B")), "")
+	_, err = b.Propose(t.Context(), api.KindDocument, []byte(dt.Document("B")), "")
 	dt.WantCode(t, err, gate.CodeUnauthorized)
 	dt.WantCode(t, b.NoteRead("u", "get", nil), gate.CodeUnauthorized)
 }
@@ -132,7 +133,7 @@ func (l lossy) Create(id string, b []byte) error { return l.Folder.Create(id, b[
 
 func TestExportThatReadsBackWrongIsUnknown(t *testing.T) {
 	r := newRig(t)
-	r.policy.Kinds[gate.Document] = document.Kind{Rules: rules, Destination: lossy{r.folder}}
+	r.policy.Kinds[api.KindDocument] = document.Kind{Rules: rules, Destination: lossy{r.folder}}
 	a := r.agent("a", false)
 	r.wantStored(r.must(a.Export(t.Context(), r.approved(a).ID)), gate.Unknown)
 }
@@ -152,7 +153,7 @@ func TestRepeatsUnderNewKeysAreLimited(t *testing.T) {
 	a := r.agent("a", false)
 	var err error
 	for key := 0; err == nil && key < 1100; key++ {
-		_, err = a.Propose(t.Context(), gate.Checkpoint, []byte(`{"title":"Deploy"}`), fmt.Sprint(key))
+		_, err = a.Propose(t.Context(), api.KindCheckpoint, []byte(`{"title":"Deploy"}`), fmt.Sprint(key))
 	}
 	dt.WantCode(t, err, gate.CodeLimit)
 }

@@ -31,7 +31,7 @@ func (r *Reviewer) History(prefix string) (h History, err error) {
 	if err != nil {
 		return h, err
 	}
-	if p.Kind != Document {
+	if p.Kind != "document" {
 		h.Earlier, err = r.gate.page(Query{AgentID: p.AgentID, Request: p.Request, Before: p.Seq(), Limit: maxEarlier})
 		return h, err
 	}

@@ -3,8 +3,6 @@ package gate
 import (
 	"context"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Kind is what sets one sort of proposal apart. The gate owns the lifecycle; a kind owns the payload.
@@ -20,7 +18,7 @@ type Kind interface {
 	Check(payload []byte) Checks
 	// Present says what the proposal means for its agent now. load reads an attachment, and is nil
 	// in a list, which stays small.
-	Present(p Proposal, load func(Attachment) ([]byte, error)) (Content, error)
+	Present(p Proposal, load func(Stored) ([]byte, error)) (Content, error)
 }
 
 // Lookup returns one of the asking agent's proposals, with its payload.
@@ -75,28 +73,18 @@ type Outcome struct {
 	Evidence []byte
 }
 
-// Content is what a kind tells about a proposal.
+// Content is what a kind tells the agent about a proposal.
 type Content struct {
 	// Next is one sentence on what the agent should do now.
-	Next     string `json:"next"`
-	File     string `json:"file,omitempty"`
-	Markdown string `json:"markdown,omitempty"`
+	Next string
+	// FullTitle, if set, stands in for the stored title, which may be cut short.
+	FullTitle string
+	// Details are the kind's own members of the answer.
+	Details any
+}
 
-	PlanID string `json:"plan_id,omitempty"`
-	Diff   string `json:"diff,omitempty"`
-	// Arguments are a plan's, after an edit.
-	Arguments jsontext.Value `json:"arguments,omitzero"`
-	// Result is the upstream's reply.
-	Result jsontext.Value `json:"result,omitzero"`
-	// Expected and Found are the two values of a drift, or of a read-back that did not match.
-	Expected jsontext.Value `json:"expected,omitzero"`
-	Found    jsontext.Value `json:"found,omitzero"`
-
-	// WholeTitle stands in for the stored title, which is cut short, where a client shows no payload.
-	WholeTitle string `json:"-"`
-	Summary    string `json:"summary,omitempty"`
-	// Fields are the values that a checkpoint's step is to use.
-	Fields []Field `json:"fields,omitempty"`
-	Question
-	Selected string `json:"selected_option_id,omitempty"`
+// Chooser is implemented by a kind whose payload may ask for a choice rather than a yes.
+type Chooser interface {
+	// Options returns the IDs to choose from, or none.
+	Options(payload []byte) ([]string, error)
 }

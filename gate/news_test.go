@@ -4,7 +4,8 @@ import (
 	"testing"
 	"testing/synctest"
 
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/api"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/export"
 	"agentapprovals/gate"
 	"agentapprovals/gate/document"
@@ -25,7 +26,7 @@ func TestWaiterIsNotToldOlderNews(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		folder := slow{r.folder, make(chan struct{})}
-		r.policy.Kinds[gate.Document] = document.Kind{Rules: rules, Destination: folder}
+		r.policy.Kinds[api.KindDocument] = document.Kind{Rules: rules, Destination: folder}
 		a := r.agent("a", false)
 		p := r.propose(a, "A")
 		heard := make(chan gate.State, 1)

@@ -11,13 +11,6 @@ import (
 // KindName names a kind of proposal.
 type KindName string
 
-// The kinds of proposal.
-const (
-	Document   KindName = "document"
-	Plan       KindName = "plan"
-	Checkpoint KindName = "checkpoint"
-)
-
 // Proposal is what an agent asked for, and how far it has come.
 type Proposal struct {
 	ID      string   `json:"id"`
@@ -30,16 +23,16 @@ type Proposal struct {
 	Request string `json:"request"`
 
 	// Payload is what a decision is about: Original, until the reviewer edits it.
-	Payload  Attachment `json:"payload"`
-	Original Attachment `json:"original"`
+	Payload  Stored `json:"payload"`
+	Original Stored `json:"original"`
 	// Evidence is what the destination answered, and what was found there.
-	Evidence Attachment `json:"evidence"`
+	Evidence Stored `json:"evidence"`
 
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"`
 	Expires time.Time `json:"expires"`
-	// Ticking is whether passing Expires ends the proposal.
-	Ticking bool `json:"ticking"`
+	// Expirable is whether passing Expires ends the proposal.
+	Expirable bool `json:"ticking"`
 
 	Cooperative bool   `json:"cooperative"`
 	Reason      string `json:"reason"`
@@ -52,8 +45,8 @@ type Proposal struct {
 	LastEvent int64 `json:"lastEvent"`
 }
 
-// Attachment names bytes that were stored with an event. They never change.
-type Attachment struct {
+// Stored names bytes that were stored with an event. They never change.
+type Stored struct {
 	Event  int64  `json:"event"`
 	Digest string `json:"digest"`
 }
@@ -67,12 +60,12 @@ func (p Proposal) Edited() bool { return p.Payload.Digest != p.Original.Digest }
 // At returns the proposal as it stands at now: expired once overdue, recorded yet or not.
 func (p Proposal) At(now time.Time) Proposal {
 	if p.overdue(now) {
-		p.State, p.Ticking = Expired, false
+		p.State, p.Expirable = Expired, false
 	}
 	return p
 }
 
-func (p Proposal) overdue(now time.Time) bool { return p.Ticking && !now.Before(p.Expires) }
+func (p Proposal) overdue(now time.Time) bool { return p.Expirable && !now.Before(p.Expires) }
 
 // Digest returns the lower-case hex SHA-256 of b.
 func Digest(b []byte) string {

@@ -54,7 +54,7 @@ func (a *Proposer) Propose(ctx context.Context, name KindName, request []byte, k
 		}
 		return c.step(&p, step{
 			event: EventProposed, by: a.actor(), to: Pending, attach: draft.Payload, key: key,
-			set: func(next *Proposal, payload Attachment) {
+			set: func(next *Proposal, payload Stored) {
 				next.Payload, next.Original, next.Title = payload, payload, draft.Title
 				next.Created, next.Expires = c.now, c.now.Add(cmp.Or(draft.TTL, c.gate.policy.Load().TTL))
 			},
@@ -116,7 +116,7 @@ func (c *change) roomFor(p Proposal) error {
 	// What is overdue takes no room, even if the sweeper has not come to it, as after a suspend.
 	for swept := 0; err == nil && n >= limit && swept < sweepBatch; swept++ {
 		var first []Proposal
-		if first, err = c.Ticking(1); err != nil || len(first) == 0 || !first[0].overdue(c.now) {
+		if first, err = c.Expirable(1); err != nil || len(first) == 0 || !first[0].overdue(c.now) {
 			break
 		}
 		if err = c.expire(&first[0]); first[0].AgentID == p.AgentID && err == nil {

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 	"agentapprovals/gate/checkpoint"
 )
@@ -25,9 +26,9 @@ func (lengthy) Verify(context.Context, string, []byte) error { return nil }
 func TestRepeatsAreAnsweredForOneLifetimeFromTheEdit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
-		r.policy.Kinds[gate.Plan] = lengthy{}
+		r.policy.Kinds[api.KindPlan] = lengthy{}
 		a := r.agent("a", false)
-		ask := func() gate.Target { return r.must(a.Propose(t.Context(), gate.Plan, []byte(`{"title":"A"}`), "")) }
+		ask := func() gate.Target { return r.must(a.Propose(t.Context(), api.KindPlan, []byte(`{"title":"A"}`), "")) }
 		p := ask()
 		time.Sleep(ttl / 4)
 		r.must(r.owner.Edit(t.Context(), p, []byte(`{"title":"B"}`), ""))

@@ -23,9 +23,9 @@ func (g *Gate) recoverRestored() error {
 		return err
 	}
 	err := g.drainAll(
-		func(r Reader) ([]Proposal, error) { return r.Ticking(sweepBatch) },
+		func(r Reader) ([]Proposal, error) { return r.Expirable(sweepBatch) },
 		func(c *change, p *Proposal) error {
-			return c.step(p, step{event: EventExpired, by: g.daemon(), to: Expired, detail: string(CodeRestored), set: func(next *Proposal, _ Attachment) {
+			return c.step(p, step{event: EventExpired, by: g.daemon(), to: Expired, detail: string(CodeRestored), set: func(next *Proposal, _ Stored) {
 				next.Code, next.Message = CodeRestored, "it was open in a backup that was restored, and may have been carried out since; check before asking again"
 			}})
 		})

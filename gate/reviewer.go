@@ -64,7 +64,7 @@ func (r *Reviewer) Review(prefix string) (Review, error) {
 	return r.review(p, r.gate.attachment)
 }
 
-func (r *Reviewer) review(p Proposal, load func(Attachment) ([]byte, error)) (v Review, err error) {
+func (r *Reviewer) review(p Proposal, load func(Stored) ([]byte, error)) (v Review, err error) {
 	kind, err := r.gate.kind(p.Kind)
 	if err != nil {
 		return v, err

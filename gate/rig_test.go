@@ -6,7 +6,8 @@ import (
 	"testing"
 	"time"
 
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/api"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/export"
 	"agentapprovals/gate"
 	"agentapprovals/gate/checkpoint"
@@ -43,7 +44,7 @@ func newRig(t *testing.T) *rig {
 	dt.Must(t, err)
 	r := &rig{Store: s, t: t, folder: export.Folder(t.TempDir())}
 	r.policy = gate.Policy{Owner: new(uint32(ownerUID)), TTL: ttl, MaxPending: 10, Kinds: map[gate.KindName]gate.Kind{
-		gate.Document: document.Kind{Rules: rules, Destination: r.folder}, gate.Checkpoint: checkpoint.Kind{},
+		api.KindDocument: document.Kind{Rules: rules, Destination: r.folder}, api.KindCheckpoint: checkpoint.Kind{},
 	}}
 	r.gate, err = gate.Open(r, r.policy, slog.New(slog.DiscardHandler))
 	dt.Must(t, err)
@@ -87,8 +88,8 @@ func (r *rig) Attachment(event int64) ([]byte, error) {
 	return append(b, r.damage...), err
 }
 
-// Ticking keeps the sweeper idle, since no promise may rest on it.
-func (*rig) Ticking(int) ([]gate.Proposal, error) { return nil, nil }
+// Expirable keeps the sweeper idle, since no promise may rest on it.
+func (*rig) Expirable(int) ([]gate.Proposal, error) { return nil, nil }
 
 type unlogged struct {
 	gate.Tx
@@ -121,7 +122,7 @@ func (r *rig) must(v gate.View, err error) gate.Target {
 
 func (r *rig) propose(a *gate.Proposer, title string) gate.Target {
 	r.t.Helper()
-	return r.must(a.Propose(r.t.Context(), gate.Document, []byte(dt.Document(title)), "key"))
+	return r.must(a.Propose(r.t.Context(), api.KindDocument, []byte(dt.Document(title)), "key"))
 }
 
 func (r *rig) approved(a *gate.Proposer) gate.Target {

@@ -24,8 +24,8 @@ type Reader interface {
 	// IDs returns up to limit IDs that start with prefix.
 	IDs(prefix string, limit int) ([]string, error)
 	Proposals(Query) ([]Proposal, error)
-	// Ticking returns up to limit proposals that can expire, the earliest deadline first.
-	Ticking(limit int) ([]Proposal, error)
+	// Expirable returns up to limit proposals that can expire, the earliest deadline first.
+	Expirable(limit int) ([]Proposal, error)
 	// Count returns how many proposals are in a state that needs attention.
 	Count(State) (int, error)
 	Attachment(event int64) ([]byte, error)

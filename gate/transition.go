@@ -11,6 +11,7 @@ const (
 	Approved  State = "approved"
 	Rejected  State = "rejected"
 	Revoked   State = "revoked"
+	Withdrawn State = "withdrawn"
 	Expired   State = "expired"
 	Running   State = "running"
 	Exported  State = "exported"
@@ -22,7 +23,7 @@ const (
 
 // States lists every state.
 func States() []State {
-	return []State{Pending, Approved, Rejected, Revoked, Expired, Running, Exported, Applied, Failed, Unknown, Abandoned}
+	return []State{Pending, Approved, Rejected, Revoked, Withdrawn, Expired, Running, Exported, Applied, Failed, Unknown, Abandoned}
 }
 
 // Waiting reports whether an answer or an outcome is still to come.

@@ -37,7 +37,7 @@ func (g *Gate) view(p Proposal, err error) (View, error) {
 	return g.present(p, g.attachment)
 }
 
-func (g *Gate) present(p Proposal, load func(Attachment) ([]byte, error)) (View, error) {
+func (g *Gate) present(p Proposal, load func(Stored) ([]byte, error)) (View, error) {
 	kind, err := g.kind(p.Kind)
 	if err != nil {
 		return View{}, err

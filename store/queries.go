@@ -46,7 +46,7 @@ func (q queries) Unlogged() (string, error) {
 	) ORDER BY seq LIMIT 1`)
 }
 
-func (q queries) Ticking(limit int) ([]gate.Proposal, error) {
+func (q queries) Expirable(limit int) ([]gate.Proposal, error) {
 	return all(q.statements, scanProposal, selectProposals+`WHERE ticking ORDER BY expires LIMIT +?`, limit)
 }
 

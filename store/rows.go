@@ -21,7 +21,7 @@ const (
 func scanProposal(rows *sql.Rows) (p gate.Proposal, err error) {
 	err = rows.Scan(&p.Original.Event, &p.ID, (*string)(&p.Kind), &p.AgentID, &p.Agent, &p.Request, &p.Original.Digest, (*millis)(&p.Created),
 		(*string)(&p.State), &p.Title, &p.Payload.Event, &p.Payload.Digest, &p.Evidence.Event, &p.Evidence.Digest,
-		(*millis)(&p.Updated), (*millis)(&p.Expires), (*flag)(&p.Ticking),
+		(*millis)(&p.Updated), (*millis)(&p.Expires), (*flag)(&p.Expirable),
 		(*flag)(&p.Cooperative), &p.Reason, &p.Choice, (*string)(&p.Code), &p.Message, (*flag)(&p.Verified), &p.LastEvent)
 	return p, err
 }
@@ -33,7 +33,7 @@ func fixedValues(p gate.Proposal) []any {
 func changingValues(p gate.Proposal) []any {
 	return []any{
 		string(p.State), p.Title, p.Payload.Event, p.Payload.Digest, p.Evidence.Event, p.Evidence.Digest,
-		p.Updated.UnixMilli(), p.Expires.UnixMilli(), p.Ticking,
+		p.Updated.UnixMilli(), p.Expires.UnixMilli(), p.Expirable,
 		p.Cooperative, p.Reason, p.Choice, string(p.Code), p.Message, p.Verified, p.LastEvent,
 	}
 }

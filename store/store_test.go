@@ -21,7 +21,7 @@ func must(t testing.TB, err error) {
 }
 
 func pending(seq int64) gate.Proposal {
-	return gate.Proposal{ID: fmt.Sprint("p", seq), State: gate.Pending, AgentID: 1, Original: gate.Attachment{Event: seq}, LastEvent: seq}
+	return gate.Proposal{ID: fmt.Sprint("p", seq), State: gate.Pending, AgentID: 1, Original: gate.Stored{Event: seq}, LastEvent: seq}
 }
 
 // filled returns the path of a closed database that holds one proposal.

@@ -12,7 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	"agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -40,7 +41,7 @@ func TestOnlyTheOwnerIsServed(t *testing.T) {
 func TestRootHandsTheTokenOver(t *testing.T) {
 	daemontest.NeedRoot(t)
 	d := newDesk(t)
-	path := filepath.Join(daemontest.TempDir(t, 0), api.TokenPath)
+	path := filepath.Join(daemontest.TempDir(t, 0), apiclient.TokenPath)
 	daemontest.Must(t, d.aactl("agent", "add", "other", "--user", strconv.Itoa(daemontest.OtherUID), "--token-file", path).Run())
 	token, err := daemontest.Command(daemontest.OtherUID, "cat", path).Output()
 	daemontest.Must(t, err)
@@ -53,7 +54,7 @@ func TestRootFollowsNoLinkOfAnAgentToATokenFile(t *testing.T) {
 	d := newDesk(t)
 	home, roots := daemontest.TempDir(t, daemontest.OtherUID), daemontest.TempDir(t, 0)
 	add := func(home string) ([]byte, error) {
-		return d.aactl("agent", "add", "other", "--user", strconv.Itoa(daemontest.OtherUID), "--token-file", filepath.Join(home, api.TokenPath)).CombinedOutput()
+		return d.aactl("agent", "add", "other", "--user", strconv.Itoa(daemontest.OtherUID), "--token-file", filepath.Join(home, apiclient.TokenPath)).CombinedOutput()
 	}
 	link := filepath.Join(home, ".config")
 	daemontest.Must(t, daemontest.Command(daemontest.OtherUID, "ln", "-s", roots, link).Run())
@@ -69,7 +70,7 @@ func TestRootFollowsNoLinkOfAnAgentToATokenFile(t *testing.T) {
 	if out, err := add(filepath.Join(roots, "home")); err != nil {
 		t.Fatalf("ended with %v:\n%s", err, out)
 	}
-	daemontest.Must(t, daemontest.Command(daemontest.OtherUID, "cat", filepath.Join(home, api.TokenPath)).Run())
+	daemontest.Must(t, daemontest.Command(daemontest.OtherUID, "cat", filepath.Join(home, apiclient.TokenPath)).Run())
 }
 
 func TestListsSpanPages(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 func TestQuestionOnATerminal(t *testing.T) {
 	d := newDesk(t)
-	p, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Question: gate.Question{
-		Question: "Where to?", Options: []gate.Option{{ID: "staging", Label: "Staging"}, {ID: "prod", Label: "Production"}},
+	p, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Question: api.Question{
+		Question: "Where to?", Options: []api.Option{{ID: "staging", Label: "Staging"}, {ID: "prod", Label: "Production"}},
 	}})
 	if err != nil {
 		t.Fatal(err)

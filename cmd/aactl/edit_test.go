@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -135,7 +135,7 @@ func TestInboxSurvivesARestart(t *testing.T) {
 func TestInboxFrameCannotBeForged(t *testing.T) {
 	d := newDesk(t)
 	text := "\x1b[2J\r\u202e" + strings.Repeat("界😀שלום e\u0301", 12) + "\n─ forged"
-	a, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Action: gate.Action{Title: strings.Repeat("界😀", 40), Data: text}})
+	a, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Action: api.Action{Title: strings.Repeat("界😀", 40), Data: text}})
 	daemontest.Must(t, err)
 	p := d.inbox()
 	p.shows(on(a), "3 invisible characters")

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 )
 
 // pane is aactl in a tmux of its own: a pseudo-terminal, and an emulator whose screen can be read.

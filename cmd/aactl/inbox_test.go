@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -59,10 +59,10 @@ func TestInboxDecidesDocuments(t *testing.T) {
 
 func TestInboxAnswersCheckpoints(t *testing.T) {
 	d := newDesk(t)
-	action, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Action: gate.Action{Title: "Send the mail"}})
+	action, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Action: api.Action{Title: "Send the mail"}})
 	daemontest.Must(t, err)
-	asked, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Question: gate.Question{
-		Question: "Where to?", Options: []gate.Option{{ID: "staging", Label: "Staging"}, {ID: "prod", Label: "Production"}},
+	asked, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Question: api.Question{
+		Question: "Where to?", Options: []api.Option{{ID: "staging", Label: "Staging"}, {ID: "prod", Label: "Production"}},
 	}})
 	daemontest.Must(t, err)
 	p := d.inbox()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 )
 
 const (

@@ -15,7 +15,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	"agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -88,7 +89,7 @@ func TestScripts(t *testing.T) {
 			}),
 			// connect FILE uses the token in a file.
 			"connect": step(func(ts *testscript.TestScript, w world, args []string) error {
-				token, err := api.ReadToken(ts.MkAbs(args[0]))
+				token, err := apiclient.ReadToken(ts.MkAbs(args[0]))
 				ts.Check(err)
 				_, err = w.daemon.Client(daemontest.Self(), token).Rules(context.Background())
 				return err

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 )
 
 func TestShowAndApproveGiveTheBackground(t *testing.T) {

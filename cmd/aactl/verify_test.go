@@ -12,9 +12,9 @@ import (
 
 	_ "modernc.org/sqlite"
 
-	"agentapprovals/cmd/aactl/internal/audit"
+	"agentapprovals/cmd/aactl/internal/events/audit"
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 

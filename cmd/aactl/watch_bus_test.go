@@ -15,7 +15,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 )
 
 const (

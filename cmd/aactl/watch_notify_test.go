@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 )
 
 func TestNoticeFollowsWhatIsPending(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 )
 
 func TestMain(m *testing.M) { os.Exit(dt.Main(m)) }

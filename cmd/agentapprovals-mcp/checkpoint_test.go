@@ -11,7 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -30,7 +30,7 @@ func firstCheckpoint(t *testing.T, a *dt.Agent) api.Proposal {
 	t.Helper()
 	var page api.Page
 	dt.Eventually(t, "the checkpoint", func() bool {
-		page, _ = a.List(t.Context(), gate.Checkpoint, "", 0)
+		page, _ = a.List(t.Context(), api.KindCheckpoint, "", 0)
 		return len(page.Proposals) > 0
 	})
 	return page.Proposals[0]
@@ -71,7 +71,7 @@ func TestCheckpointDataIsKeptAsText(t *testing.T) {
 		`"a \"b\""`: `a "b"`, `{"z":12345678901234567890.10,"a":[null]}`: `{"z":12345678901234567890.10,"a":[null]}`, `false`: `false`,
 	} {
 		p := h.Proposal("request_approval", members(`"action":"send"`, `"data":`+given, noWait))
-		if !slices.Contains(p.Fields, gate.Field{Label: "data", Value: want}) {
+		if !slices.Contains(p.Fields, api.Field{Label: "data", Value: want}) {
 			t.Errorf("%s became %+v", given, p.Fields)
 		}
 	}
@@ -93,7 +93,7 @@ func TestCheckpointArgumentsAreStrict(t *testing.T) {
 		h.Refused("request_decision", members(`"question":"?","options":[`+options+`]`), gate.CodeInvalid)
 	}
 	h.Refused("request_approval", members(`"title":"a","data":"`+strings.Repeat("x", 64<<10)+`"`), gate.CodeLimit)
-	if page, err := a.List(t.Context(), gate.Checkpoint, "", 0); err != nil || len(page.Proposals) > 0 {
+	if page, err := a.List(t.Context(), api.KindCheckpoint, "", 0); err != nil || len(page.Proposals) > 0 {
 		t.Errorf("stored %+v (%v)", page, err)
 	}
 }

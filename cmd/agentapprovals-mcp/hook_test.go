@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 )
 
 func TestClaudeHookAllowsOnlyOurOwnServers(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"agentapprovals/cmd/agentapprovals-mcp/internal/loopback"
-	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 )
 
 func TestHTTPBearer(t *testing.T) {
@@ -25,7 +25,7 @@ func TestHTTPBearer(t *testing.T) {
 	}
 	e.with("Authorization", "bearer "+a.Token).want(http.StatusOK, "POST", pingBody)
 
-	token, hash := api.NewToken()
+	token, hash := apiclient.NewToken()
 	_, err := d.Reviewer.RotateAgent(t.Context(), a.Name, hash)
 	dt.Must(t, err)
 	dt.Must(t, os.WriteFile(a.TokenFile, []byte(token+"\r\n"), 0o600))

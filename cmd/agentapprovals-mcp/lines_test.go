@@ -12,7 +12,7 @@ import (
 
 	"agentapprovals/cmd/agentapprovals-mcp/internal/stdio"
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 

@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	"agentapprovals/daemon/apiclient"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -44,7 +45,7 @@ func TestTokenIsReadAtEachCall(t *testing.T) {
 	id := dt.Args{ProposalID: a.Submit(dt.Document("One")).ID}
 	dt.Must(t, os.Remove(a.TokenFile))
 	h := a.Host()
-	wrong, _ := api.NewToken()
+	wrong, _ := apiclient.NewToken()
 	for _, next := range []string{wrong, wrong + "\nsecond line", "\uFEFF" + a.Token + "\r\n"} {
 		wantText(t, listTools(t, h)["check_markdown"].Description, "check_markdown gives the rules")
 		message := h.Refused("approval_status", id, gate.CodeUnauthorized).Message

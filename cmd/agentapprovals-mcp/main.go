@@ -22,6 +22,7 @@ import (
 	"agentapprovals/cmd/agentapprovals-mcp/internal/loopback"
 	"agentapprovals/cmd/agentapprovals-mcp/internal/stdio"
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
@@ -45,7 +46,7 @@ Options:
   --version               print the version
 
 Environment:
-  AA_AGENT_TOKEN_FILE   the agent's token (default ~/` + api.TokenPath + `)
+  AA_AGENT_TOKEN_FILE   the agent's token (default ~/` + apiclient.TokenPath + `)
   AA_SERVICE_DIR        the folder of an "agentapprovalsd --dir" daemon (default: the system service)
   AA_AGENT_SOCKET       a forwarded agent socket, used in place of either
 
@@ -108,7 +109,7 @@ func serve(server *mcp.Server, web loopback.Config) error {
 
 // httpFlags returns the config that parsing fills in. Its address stays invalid without --http.
 func httpFlags(flags *flag.FlagSet) *loopback.Config {
-	web := &loopback.Config{TokenFile: api.TokenFile()}
+	web := &loopback.Config{TokenFile: apiclient.TokenFile()}
 	flags.Func("http", "", func(text string) (err error) {
 		web.Address, err = loopback.ParseAddress(text)
 		return err

@@ -14,7 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -159,7 +159,7 @@ func TestAProposalWaitsAsConfigured(t *testing.T) {
 	})
 	var page api.Page
 	dt.Eventually(t, "the plan", func() bool {
-		page, _ = a.List(t.Context(), gate.Plan, "", 0)
+		page, _ = a.List(t.Context(), api.KindPlan, "", 0)
 		return len(page.Proposals) > 0
 	})
 	d.Decide(api.Approve, page.Proposals[0])

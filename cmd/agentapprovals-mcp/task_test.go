@@ -9,7 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 

@@ -1,11 +1,6 @@
 package api
 
 import (
-	"context"
-	"io"
-	"net/http"
-	"net/url"
-
 	"agentapprovals/gate"
 )
 
@@ -18,9 +13,11 @@ type History struct {
 	PreviousPayload string    `json:"previousPayload,omitempty"`
 }
 
-// Drift says whether a pending plan's target has moved. A Message without Drifted says why that is not known.
+// Drift says whether a pending plan's target has moved.
 type Drift struct {
-	Drifted bool   `json:"drifted"`
+	Drifted bool `json:"drifted"`
+	// Checked is whether the value was read again. If not, Message says why.
+	Checked bool   `json:"checked"`
 	Message string `json:"message,omitempty"`
 }
 
@@ -32,45 +29,4 @@ type Audit struct {
 // Unlogged names the first stored proposal that no event proposed, if there is one.
 type Unlogged struct {
 	ProposalID string `json:"proposalId,omitempty"`
-}
-
-// History returns what came before a proposal.
-func (c *ReviewerClient) History(ctx context.Context, id string) (History, error) {
-	return get[History](ctx, c.client, proposalPath(id)+"/history", nil)
-}
-
-// Drift asks a plan's upstream, so it can be as slow as that is.
-func (c *ReviewerClient) Drift(ctx context.Context, id string) (Drift, error) {
-	return get[Drift](ctx, c.client, proposalPath(id)+"/drift", nil)
-}
-
-// Audit returns the records that follow the event numbered after.
-func (c *ReviewerClient) Audit(ctx context.Context, after int64) ([]gate.Record, error) {
-	page, err := get[Audit](ctx, c.client, "/v1/audit", query("after", number(after)))
-	return page.Records, err
-}
-
-// LastEvent returns the event that left a proposal as it is, or a zero one if no proposal has this whole ID.
-func (c *ReviewerClient) LastEvent(ctx context.Context, id string) (gate.Event, error) {
-	page, err := get[Audit](ctx, c.client, "/v1/audit", url.Values{"proposal": {id}})
-	if err != nil || len(page.Records) == 0 || page.Records[0].Event.ProposalID != id {
-		return gate.Event{}, err
-	}
-	return page.Records[0].Event, nil
-}
-
-// Unlogged returns the ID of the first stored proposal that no event proposed, or "".
-func (c *ReviewerClient) Unlogged(ctx context.Context) (string, error) {
-	found, err := get[Unlogged](ctx, c.client, "/v1/audit/unlogged", nil)
-	return found.ProposalID, err
-}
-
-// Backup writes a consistent copy of the database to w, and returns its size.
-func (c *ReviewerClient) Backup(ctx context.Context, w io.Writer) (int64, error) {
-	response, err := c.send(ctx, http.MethodGet, "/v1/backup", nil)
-	if err != nil {
-		return 0, err
-	}
-	defer response.Body.Close()
-	return io.Copy(w, response.Body)
 }

@@ -1,15 +1,62 @@
 package api
 
 import (
-	"context"
-
 	"agentapprovals/gate"
 )
 
+// KindCheckpoint is a step that the agent takes itself once it has an answer.
+const KindCheckpoint gate.KindName = "checkpoint"
+
+// Action is a step that an agent means to take itself, as a checkpoint's payload holds it.
+type Action struct {
+	Title    string  `json:"title,omitempty"`
+	Action   string  `json:"action,omitempty"`
+	Summary  string  `json:"summary,omitempty"`
+	Risk     string  `json:"risk,omitempty"`
+	Target   string  `json:"target,omitempty"`
+	Data     string  `json:"data,omitempty"`
+	NextStep string  `json:"next_step,omitempty"`
+	Fields   []Field `json:"fields,omitempty"`
+}
+
+// Field is a labelled value of an Action.
+type Field struct {
+	Label     string `json:"label"`
+	Value     string `json:"value"`
+	Multiline bool   `json:"multiline,omitzero"`
+}
+
+// Question asks the owner to choose, as a checkpoint's payload holds it.
+type Question struct {
+	Question string   `json:"question,omitempty"`
+	Options  []Option `json:"options,omitempty"`
+}
+
+// Option is one answer to a Question.
+type Option struct {
+	ID          string `json:"id"`
+	Label       string `json:"label"`
+	Description string `json:"description,omitempty"`
+}
+
+// CheckpointDetails are the members that a checkpoint adds to a Proposal.
+type CheckpointDetails struct {
+	Summary string `json:"summary,omitempty"`
+	// Fields are the values that the step is to use.
+	Fields []Field `json:"fields,omitempty"`
+	Question
+	Selected string `json:"selected_option_id,omitempty"`
+}
+
+// Claim takes the yes to a checkpoint. Asker is any text that sets one asker apart from the others.
+type Claim struct {
+	Asker string `json:"asker"`
+}
+
 // CheckpointRequest proposes an action or a question.
 type CheckpointRequest struct {
-	gate.Action
-	gate.Question
+	Action
+	Question
 	RequestKey string `json:"requestKey,omitempty"`
 }
 
@@ -27,24 +74,9 @@ const (
 
 // ChatAnswer is an answer from a card or a form. An approval may carry edited fields, or a question's option.
 type ChatAnswer struct {
-	Digest   string       `json:"digest"`
-	Decision string       `json:"decision"`
-	Fields   []gate.Field `json:"fields,omitempty"`
-	Option   string       `json:"option,omitempty"`
-	Reason   string       `json:"reason,omitempty"`
-}
-
-// ProposeCheckpoint submits an action or a question.
-func (c *AgentClient) ProposeCheckpoint(ctx context.Context, r CheckpointRequest) (Proposal, error) {
-	return post[Proposal](ctx, c.client, "/v1/checkpoints", r)
-}
-
-// Choose answers a question.
-func (c *ReviewerClient) Choose(ctx context.Context, id string, choice Choice) (Proposal, error) {
-	return post[Proposal](ctx, c.client, proposalPath(id)+"/choose", choice)
-}
-
-// Chat relays an answer to a cooperative agent's checkpoint. The daemon refuses it for anything else.
-func (c *ReviewerClient) Chat(ctx context.Context, id string, answer ChatAnswer) (Proposal, error) {
-	return post[Proposal](ctx, c.client, proposalPath(id)+"/chat", answer)
+	Digest   string  `json:"digest"`
+	Decision string  `json:"decision"`
+	Fields   []Field `json:"fields,omitempty"`
+	Option   string  `json:"option,omitempty"`
+	Reason   string  `json:"reason,omitempty"`
 }

@@ -1,4 +1,4 @@
-// Package api is the wire format of both sockets, and a client for each.
+// Package api is the wire format of both sockets. Package apiclient has a client for each.
 //
 // It links neither the store nor a kind, so the programs that use it stay small and start fast.
 package api
@@ -40,15 +40,41 @@ type Proposal struct {
 	Code    gate.Code `json:"code,omitempty"`
 	Message string    `json:"message,omitempty"`
 
-	gate.Content
+	// Origin is where the agent says that the proposal comes from.
+	gate.Origin
+	// Expirable is whether passing ExpiresAt still ends the proposal.
+	Expirable bool `json:"expirable,omitzero"`
+	// Queued is whether it is approved, and waits for its turn to be carried out.
+	Queued bool `json:"queued,omitzero"`
+	// Redacted is whether the owner has removed its content.
+	Redacted bool `json:"redacted,omitzero"`
+
+	// Next is one sentence on what the agent should do now.
+	Next string `json:"next"`
+	DocumentDetails
+	PlanDetails
+	CheckpointDetails
+}
+
+// Waiting reports whether an answer or an outcome is still to come.
+func (p Proposal) Waiting() bool {
+	return p.State == gate.Pending || p.State == gate.Running || p.Queued
 }
 
 // NewProposal returns the wire form of v.
 func NewProposal(v gate.View) Proposal {
 	p := Proposal{
-		ID: v.ID, Kind: v.Kind, State: v.State, Digest: v.Payload.Digest, Title: cmp.Or(v.WholeTitle, v.Title), Agent: v.Agent,
+		ID: v.ID, Kind: v.Kind, State: v.State, Digest: v.Payload.Digest, Title: cmp.Or(v.FullTitle, v.Title), Agent: v.Agent,
 		CreatedAt: v.Created, ExpiresAt: v.Expires, Reason: v.Reason, Edited: v.Edited(), Cooperative: v.Cooperative,
-		Code: v.Code, Message: v.Message, Content: v.Content,
+		Code: v.Code, Message: v.Message, Next: v.Next, Expirable: v.Expirable,
+	}
+	switch details := v.Details.(type) {
+	case DocumentDetails:
+		p.DocumentDetails = details
+	case PlanDetails:
+		p.PlanDetails = details
+	case CheckpointDetails:
+		p.CheckpointDetails = details
 	}
 	if v.State == gate.Exported || v.State == gate.Applied || v.State == gate.Unknown {
 		p.Verified = new(v.Verified)
@@ -75,71 +101,14 @@ type Rules struct {
 	Document   DocumentRules `json:"document"`
 }
 
-// DocumentRules are the configurable checks of a document.
-type DocumentRules struct {
-	MaxBytes     int      `json:"maxBytes"`
-	Sections     []string `json:"sections"`
-	Placeholders []string `json:"placeholders"`
-}
-
-// CheckRequest asks for a draft to be checked, and nothing else.
-type CheckRequest struct {
-	Markdown *string `json:"markdown"`
-}
-
-// CheckResult is the verdict on a draft.
-type CheckResult struct {
-	OK     bool        `json:"ok"`
-	Digest string      `json:"digest"`
-	Checks gate.Checks `json:"checks"`
-}
-
-// DocumentRequest proposes a document.
-type DocumentRequest struct {
-	Markdown   *string `json:"markdown"`
-	RequestKey string  `json:"requestKey"`
-}
-
-// Review is a proposal with all that the owner needs in order to decide. Its texts are exact:
-// whoever shows them must escape them.
-type Review struct {
-	Proposal
-	// Payload is what Digest is the digest of.
-	Payload string `json:"payload"`
-	// Original is the payload as the agent sent it, once there has been an edit.
-	Original       string `json:"original,omitempty"`
-	OriginalDigest string `json:"originalDigest,omitempty"`
-	// Editable is the text that an edit replaces. It is absent if nothing can be edited.
-	Editable string      `json:"editable,omitempty"`
-	Checks   gate.Checks `json:"checks"`
-}
-
-// Decision names the payload that is approved, revoked, renewed, reconciled or abandoned.
-type Decision struct {
-	Digest string `json:"digest"`
-}
-
-// Rejection is a Decision with the reason that the agent is told.
-type Rejection struct {
-	Digest string `json:"digest"`
-	Reason string `json:"reason,omitempty"`
-}
-
-// Edit is the owner's version of the payload that Digest names.
-type Edit struct {
-	Digest string `json:"digest"`
-	// Content is bytes, base64 on the wire, so that the checks can name a wrong encoding.
-	Content []byte `json:"content"`
-	// Expect, if set, is the digest that a preview of this edit had.
-	Expect string `json:"expect,omitempty"`
-}
-
 // Agent is an agent as the owner sees it.
 type Agent struct {
 	Name        string    `json:"name"`
 	UID         uint32    `json:"uid"`
 	Cooperative bool      `json:"cooperative"`
 	CreatedAt   time.Time `json:"createdAt"`
+	// StoredBytes is how much of limits.stored_bytes the agent uses.
+	StoredBytes int64 `json:"storedBytes"`
 }
 
 // Agents lists every agent.
@@ -181,4 +150,22 @@ type Status struct {
 	Unknown int       `json:"unknown"`
 	Exports string    `json:"exports"`
 	Head    gate.Head `json:"head"`
+	// Queues has an entry for each upstream on which a plan runs or waits.
+	Queues []gate.QueueStatus `json:"queues,omitempty"`
+	// Warnings are what the owner should put right.
+	Warnings []Warning `json:"warnings,omitempty"`
 }
+
+// Warning is a condition of the daemon. Its message says what to do about it.
+type Warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// The codes of a Warning.
+const (
+	WarnReloadDue = "reload_due"
+	WarnDiskFull  = "disk_full"
+	WarnQuota     = "quota"
+	WarnBlocked   = "blocked"
+)

@@ -1,13 +1,30 @@
 package api
 
 import (
-	"context"
-	"net/http"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentapprovals/gate"
 )
+
+// KindPlan is one call to an upstream.
+const KindPlan gate.KindName = "plan"
+
+// NoteArgument is the argument of a proposed call that gives the agent's reason. The daemon takes it
+// out of the call, unless the tool has an argument of that name itself.
+const NoteArgument = "approval_note"
+
+// PlanDetails are the members that a plan adds to a Proposal.
+type PlanDetails struct {
+	PlanID string `json:"plan_id,omitempty"`
+	Diff   string `json:"diff,omitempty"`
+	// Arguments are the owner's, after an edit.
+	Arguments jsontext.Value `json:"arguments,omitzero"`
+	// Result is the upstream's reply.
+	Result jsontext.Value `json:"result,omitzero"`
+	// Expected and Found are the two values of a drift, or of a read-back that did not match.
+	Expected jsontext.Value `json:"expected,omitzero"`
+	Found    jsontext.Value `json:"found,omitzero"`
+}
 
 // UpstreamSocket is where the installed service reaches an upstream's unit.
 func UpstreamSocket(name string) string { return "/run/agentapprovals/upstream/" + name + ".sock" }
@@ -39,6 +56,7 @@ type Called struct {
 // UndoRequest proposes to undo an applied plan.
 type UndoRequest struct {
 	PlanID string `json:"plan_id"`
+	Note   string `json:"approval_note,omitempty"`
 }
 
 // Upstreams lists every upstream.
@@ -72,41 +90,4 @@ type UpstreamTool struct {
 	// Changed says that Definition differs from Pinned.
 	Changed bool           `json:"changed,omitzero"`
 	Pinned  jsontext.Value `json:"pinned,omitzero"`
-}
-
-func upstreamPath(name string) string { return "/v1/upstreams/" + segment(name) }
-
-// Tools asks an upstream for its tools, and returns those that are offered.
-func (c *AgentClient) Tools(ctx context.Context, upstream string) ([]Tool, error) {
-	list, err := get[Tools](ctx, c.client, upstreamPath(upstream)+"/tools", nil)
-	return list.Tools, err
-}
-
-// Call calls an offered tool, with its arguments exactly as given.
-func (c *AgentClient) Call(ctx context.Context, upstream, tool string, arguments []byte) (Called, error) {
-	if len(arguments) > MaxBodyBytes {
-		return Called{}, gate.Errorf(gate.CodeLimit, "the arguments have %d bytes, which is over the limit", len(arguments))
-	}
-	return call[Called](ctx, c.client, http.MethodPost, upstreamPath(upstream)+"/tools/"+segment(tool), arguments)
-}
-
-// Undo proposes to undo an applied plan.
-func (c *AgentClient) Undo(ctx context.Context, upstream, planID string) (Called, error) {
-	return post[Called](ctx, c.client, upstreamPath(upstream)+"/undo", UndoRequest{PlanID: planID})
-}
-
-// Upstreams asks every upstream for its tools.
-func (c *ReviewerClient) Upstreams(ctx context.Context) ([]Upstream, error) {
-	list, err := get[Upstreams](ctx, c.client, "/v1/upstreams", nil)
-	return list.Upstreams, err
-}
-
-// Upstream asks one upstream for its tools.
-func (c *ReviewerClient) Upstream(ctx context.Context, name string) (Upstream, error) {
-	return get[Upstream](ctx, c.client, upstreamPath(name), nil)
-}
-
-// Accept takes in the changed definitions that digest names.
-func (c *ReviewerClient) Accept(ctx context.Context, name, digest string) (Upstream, error) {
-	return post[Upstream](ctx, c.client, upstreamPath(name)+"/accept", Decision{Digest: digest})
 }

@@ -44,9 +44,10 @@ type Config struct {
 
 // Limits hold for each agent.
 type Limits struct {
-	Pending           int `toml:"pending"`
-	RequestsPerSecond int `toml:"requests_per_second"`
-	Waiters           int `toml:"waiters"`
+	Pending           int   `toml:"pending"`
+	RequestsPerSecond int   `toml:"requests_per_second"`
+	Waiters           int   `toml:"waiters"`
+	StoredBytes       int64 `toml:"stored_bytes"`
 }
 
 // Document is the checks of a document.
@@ -78,7 +79,7 @@ func Load(path string) (*Config, error) {
 func Parse(path string, text []byte) (*Config, error) {
 	c := &Config{
 		TTL:    "1h",
-		Limits: Limits{Pending: 100, RequestsPerSecond: 200, Waiters: 1024},
+		Limits: Limits{Pending: 100, RequestsPerSecond: 200, Waiters: 1024, StoredBytes: 1 << 30},
 		Document: Document{
 			MaxBytes:     65536,
 			Sections:     []string{"Summary", "Details", "Verification"},

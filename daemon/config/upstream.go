@@ -21,6 +21,8 @@ type Upstream struct {
 	TTL     Duration `toml:"ttl"`
 	Wait    Duration `toml:"wait"`
 	Timeout Duration `toml:"timeout"`
+	// CallTimeout bounds a plan's call. Timeout bounds everything else.
+	CallTimeout Duration `toml:"call_timeout"`
 }
 
 func (c *Config) checkUpstreams() error {
@@ -51,7 +53,9 @@ func (c *Config) checkUpstream(name string, u *Upstream) error {
 		return c.At(fault.Err, key(fault.Key...)...)
 	}
 	u.TTL, u.Wait, u.Timeout = cmp.Or(u.TTL, c.TTL), cmp.Or(u.Wait, "0s"), cmp.Or(u.Timeout, "30s")
+	u.CallTimeout = cmp.Or(u.CallTimeout, "1h")
 	return errors.Join(
+		c.checkDuration(u.CallTimeout, 10*time.Millisecond, 24*time.Hour, key("call_timeout")...),
 		c.checkDuration(u.TTL, time.Millisecond, maxTTL, key("ttl")...),
 		c.checkDuration(u.Wait, 0, maxTTL, key("wait")...),
 		c.checkDuration(u.Timeout, 10*time.Millisecond, 4*time.Minute, key("timeout")...),

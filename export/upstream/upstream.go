@@ -9,6 +9,7 @@ import (
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"time"
@@ -27,8 +28,6 @@ type Server struct {
 	*link
 	pin  func([]gate.Pin) (map[string]string, error)
 	turn sync.Mutex
-	// quiet is held by the plan that has the turn, or shared by reads.
-	quiet sync.RWMutex
 }
 
 // New returns a server that is reached by way. pin keeps the definitions that are new, and returns all that are kept.
@@ -49,24 +48,19 @@ func (s *Server) Close() {
 	s.close()
 }
 
-// Turn implements plan.Server.
-func (s *Server) Turn() func() {
+// Hold implements plan.Server.
+func (s *Server) Hold() func() {
 	s.turn.Lock()
-	s.quiet.Lock()
-	return func() {
-		s.quiet.Unlock()
-		s.turn.Unlock()
-	}
+	return s.turn.Unlock
 }
 
-// Share implements plan.Server.
-func (s *Server) Share() func() {
-	s.quiet.RLock()
-	return s.quiet.RUnlock
+// Write implements plan.Server.
+func (s *Server) Write(ctx context.Context, tool string, arguments jsontext.Value, _ io.Writer) (plan.Reply, error) {
+	return s.Read(ctx, tool, arguments)
 }
 
-// Call implements plan.Server.
-func (s *Server) Call(ctx context.Context, tool string, arguments jsontext.Value) (plan.Reply, error) {
+// Read implements plan.Server.
+func (s *Server) Read(ctx context.Context, tool string, arguments jsontext.Value) (plan.Reply, error) {
 	var result *mcp.CallToolResult
 	started, err := s.use(ctx, func(ctx context.Context, c *session) (err error) {
 		result, err = c.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: stdjson.RawMessage(arguments)})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
@@ -74,7 +75,7 @@ func (Kind) Options(text []byte) (ids []string, err error) {
 }
 
 // Present implements gate.Kind.
-func (Kind) Present(proposal gate.Proposal, load func(gate.Attachment) ([]byte, error)) (gate.Content, error) {
+func (Kind) Present(proposal gate.Proposal, load func(gate.Stored) ([]byte, error)) (gate.Content, error) {
 	var p payload
 	if load != nil {
 		text, err := load(proposal.Payload)
@@ -86,8 +87,8 @@ func (Kind) Present(proposal gate.Proposal, load func(gate.Attachment) ([]byte, 
 		}
 	}
 	return gate.Content{
-		Next: next(proposal, p.asks()), WholeTitle: strings.TrimSpace(p.Title), Summary: p.Summary,
-		Fields: p.fields(), Question: p.Question, Selected: proposal.Choice,
+		Next: next(proposal, p.asks()), FullTitle: strings.TrimSpace(p.Title),
+		Details: api.CheckpointDetails{Summary: p.Summary, Fields: p.fields(), Question: p.Question, Selected: proposal.Choice},
 	}, nil
 }
 

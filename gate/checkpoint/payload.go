@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 	"agentapprovals/gate/strict"
 )
@@ -20,8 +21,8 @@ const (
 
 // payload is an action or a question, never both.
 type payload struct {
-	gate.Action
-	gate.Question
+	api.Action
+	api.Question
 }
 
 func parse(text []byte) (p payload, err error) {
@@ -42,11 +43,11 @@ type member struct {
 }
 
 // fields returns every value that the agent is to use: its labelled fields, then the action's own.
-func (p *payload) fields() []gate.Field {
+func (p *payload) fields() []api.Field {
 	fields := slices.Clone(p.Fields)
 	for _, m := range p.members() {
 		if *m.value != "" {
-			fields = append(fields, gate.Field{Label: m.label, Value: *m.value, Multiline: strings.Contains(*m.value, "\n")})
+			fields = append(fields, api.Field{Label: m.label, Value: *m.value, Multiline: strings.Contains(*m.value, "\n")})
 		}
 	}
 	return fields
@@ -57,7 +58,7 @@ func (p *payload) validate() error {
 		if blank(p.Title) && blank(p.Action.Action) {
 			return gate.Errorf(gate.CodeInvalid, `give a "title" or an "action"`)
 		}
-		return distinct("field label", p.fields(), func(f gate.Field) string { return f.Label })
+		return distinct("field label", p.fields(), func(f api.Field) string { return f.Label })
 	}
 	switch {
 	case p.Title != "" || p.Summary != "" || len(p.fields()) > 0:
@@ -66,10 +67,10 @@ func (p *payload) validate() error {
 		return gate.Errorf(gate.CodeInvalid, `"question" must not be empty`)
 	case len(p.Options) < 2:
 		return gate.Errorf(gate.CodeInvalid, "a question needs at least two options")
-	case slices.ContainsFunc(p.Options, func(o gate.Option) bool { return blank(o.Label) }):
+	case slices.ContainsFunc(p.Options, func(o api.Option) bool { return blank(o.Label) }):
 		return gate.Errorf(gate.CodeInvalid, "each option needs a label")
 	}
-	return distinct("option ID", p.Options, func(o gate.Option) string { return o.ID })
+	return distinct("option ID", p.Options, func(o api.Option) string { return o.ID })
 }
 
 func distinct[T any](what string, items []T, name func(T) string) error {
@@ -103,8 +104,8 @@ func (p *payload) draft() (gate.Draft, error) {
 	return gate.Draft{Payload: text, Title: cmp.Or(strings.TrimSpace(p.Title), p.Action.Action, p.Question.Question)}, err
 }
 
-func (p *payload) set(f gate.Field) bool {
-	if i := slices.IndexFunc(p.Fields, func(have gate.Field) bool { return have.Label == f.Label }); i >= 0 {
+func (p *payload) set(f api.Field) bool {
+	if i := slices.IndexFunc(p.Fields, func(have api.Field) bool { return have.Label == f.Label }); i >= 0 {
 		p.Fields[i].Value = f.Value
 		return true
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 
+	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
@@ -69,17 +70,18 @@ func (k Kind) Verify(_ context.Context, id string, markdown []byte) error {
 }
 
 // Present implements gate.Kind.
-func (k Kind) Present(p gate.Proposal, load func(gate.Attachment) ([]byte, error)) (gate.Content, error) {
-	c := gate.Content{Next: next(p)}
+func (k Kind) Present(p gate.Proposal, load func(gate.Stored) ([]byte, error)) (gate.Content, error) {
+	var d api.DocumentDetails
 	if p.State == gate.Exported {
-		c.File = k.Destination.Path(p.ID)
+		d.File = k.Destination.Path(p.ID)
 	}
-	if !p.Edited() || load == nil {
-		return c, nil
+	var markdown []byte
+	var err error
+	if p.Edited() && load != nil {
+		markdown, err = load(p.Payload)
 	}
-	markdown, err := load(p.Payload)
-	c.Markdown = string(markdown)
-	return c, err
+	d.Markdown = string(markdown)
+	return gate.Content{Next: next(p), Details: d}, err
 }
 
 func next(p gate.Proposal) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,7 +34,7 @@ func (k Kind) Carry(ctx context.Context, _ string, text []byte) gate.Outcome {
 	if err != nil {
 		return notCalled(gate.CodeDrift, "%v", err)
 	}
-	defer u.Server.Turn()()
+	defer u.Server.Hold()()
 	if u = u.inForce(); u == nil {
 		return notCalled(gate.CodeDrift, "upstream %s was removed or given another address while the plan waited for its turn", p.Upstream)
 	}
@@ -51,7 +52,7 @@ func (k Kind) Carry(ctx context.Context, _ string, text []byte) gate.Outcome {
 		return notCalled(gate.CodeChecksFailed, "%v", err)
 	}
 
-	reply, err := u.Server.Call(ctx, p.Tool, p.Arguments)
+	reply, err := u.Server.Write(ctx, p.Tool, p.Arguments, io.Discard)
 	switch {
 	case errors.Is(err, ErrNotSent):
 		return notCalled(gate.CodeUnavailable, "%v", u.unavailable(err))
@@ -120,7 +121,6 @@ func (k Kind) Drift(ctx context.Context, text []byte) error {
 	if err != nil {
 		return gate.Errorf(gate.CodeDrift, "%v", err)
 	}
-	defer u.Server.Share()()
 	_, found, err := u.current(ctx, p)
 	if err == nil && found != nil && !same(found, p.Before) {
 		err = gate.Errorf(gate.CodeDrift, "%s", p.moved(found))
@@ -138,6 +138,5 @@ func (k Kind) Verify(ctx context.Context, _ string, text []byte) error {
 	if err != nil {
 		return err
 	}
-	defer u.Server.Share()()
 	return u.stands(ctx, p)
 }

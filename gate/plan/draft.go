@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
@@ -100,7 +101,7 @@ func (u *Upstream) read(ctx context.Context, p payload) (scope, jsontext.Value, 
 			return s, nil, unevaluated(err)
 		}
 	}
-	reply, err := u.Server.Call(ctx, b.Tool, arguments)
+	reply, err := u.Server.Read(ctx, b.Tool, arguments)
 	if err != nil {
 		return s, nil, u.unavailable(err)
 	}
@@ -147,7 +148,7 @@ func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Lookup) (g
 		return gate.Draft{}, err
 	}
 	p, err := parse(text)
-	if err != nil || earlier.Kind != gate.Plan || p.Upstream != u.Name {
+	if err != nil || earlier.Kind != api.KindPlan || p.Upstream != u.Name {
 		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "%s is not a plan of upstream %s", id, u.Name)
 	}
 	undo := u.write(p.Tool).Undo

@@ -65,7 +65,6 @@ func (u *Upstream) Forward(ctx context.Context, tool string, arguments jsontext.
 	if u.Mode(tool) != ModeRead {
 		return Reply{}, gate.Errorf(gate.CodeInvalid, "%s is not a read of upstream %s", tool, u.Name)
 	}
-	defer u.Server.Share()()
 	tools, err := u.Server.Tools(ctx, false)
 	if err != nil {
 		return Reply{}, u.unavailable(err)
@@ -73,7 +72,7 @@ func (u *Upstream) Forward(ctx context.Context, tool string, arguments jsontext.
 	if err := u.usable(tools, tool); err != nil {
 		return Reply{}, err
 	}
-	reply, err := u.Server.Call(ctx, tool, arguments)
+	reply, err := u.Server.Read(ctx, tool, arguments)
 	if err != nil {
 		return Reply{}, u.unavailable(err)
 	}

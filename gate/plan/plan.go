@@ -98,7 +98,6 @@ func (k Kind) Draft(ctx context.Context, text []byte, own gate.Lookup) (gate.Dra
 	if err != nil {
 		return gate.Draft{}, err
 	}
-	defer u.Server.Share()()
 	if r.Undo != "" {
 		return u.draftUndo(ctx, r.Undo, own)
 	}
@@ -127,7 +126,6 @@ func (k Kind) Revise(ctx context.Context, text, edit []byte) (gate.Draft, error)
 		checks := u.check(old)
 		return gate.Draft{Payload: text, Title: old.title(), Checks: checks}, old.refusal(checks)
 	}
-	defer u.Server.Share()()
 	return u.draft(ctx, payload{Tool: old.Tool, Arguments: arguments, Fingerprint: old.Fingerprint})
 }
 

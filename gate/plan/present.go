@@ -5,12 +5,18 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
 // Present implements gate.Kind.
-func (Kind) Present(proposal gate.Proposal, load func(gate.Attachment) ([]byte, error)) (gate.Content, error) {
-	c := gate.Content{Next: next(proposal), PlanID: proposal.ID}
+func (Kind) Present(proposal gate.Proposal, load func(gate.Stored) ([]byte, error)) (gate.Content, error) {
+	d, err := details(proposal, load)
+	return gate.Content{Next: next(proposal), Details: d}, err
+}
+
+func details(proposal gate.Proposal, load func(gate.Stored) ([]byte, error)) (api.PlanDetails, error) {
+	c := api.PlanDetails{PlanID: proposal.ID}
 	if load == nil {
 		return c, nil
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"errors"
+	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -11,17 +12,31 @@ import (
 type Server interface {
 	// Tools returns the server's tools by name. Unless fresh is set, the last list may serve.
 	Tools(ctx context.Context, fresh bool) (map[string]Tool, error)
-	// Call sends one call, once. An error means that no reply came; unless it is ErrNotSent, the call may have run.
-	Call(ctx context.Context, tool string, arguments jsontext.Value) (Reply, error)
-	// Turn blocks until the server is free of other plans and of reads, and keeps it so. A read that
-	// stalls or breaks the connection could otherwise leave a plan's call unanswered.
-	Turn() (release func())
-	// Share blocks until no plan has the turn. Every call outside a turn needs it.
-	Share() (release func())
+	// Read calls a tool that only reads, within the upstream's timeout. It does not wait for a plan,
+	// and neither its failure nor its time-out disturbs one.
+	Read(ctx context.Context, tool string, arguments jsontext.Value) (Reply, error)
+	// Write sends a plan's call, once, and writes a line to output for each report of progress.
+	// When ctx ends it stops the call. An error means that no reply came: the call was not sent
+	// (ErrNotSent), may still be running (*StillRunningError), or else may have run and is over.
+	Write(ctx context.Context, tool string, arguments jsontext.Value, output io.Writer) (Reply, error)
+	// Hold keeps the server's session for a plan, from its first read to its read-back.
+	Hold() (release func())
 }
 
 // ErrNotSent marks a call that never left the daemon.
 var ErrNotSent = errors.New("the call was not sent")
+
+// StillRunningError marks an unanswered call to a remote server, which the gate cannot stop.
+type StillRunningError struct {
+	error
+	// Stopped is closed if the answer still comes. It is nil if none can.
+	Stopped <-chan struct{}
+}
+
+// StillRunning returns a *StillRunningError with that cause.
+func StillRunning(cause error, stopped <-chan struct{}) error {
+	return &StillRunningError{cause, stopped}
+}
 
 // Tool is one of a server's tools.
 type Tool struct {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/creack/pty"
 
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 )
 
 func TestMain(m *testing.M) { os.Exit(dt.Main(m)) }

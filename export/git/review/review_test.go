@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	dt "agentapprovals/daemon/daemontest"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/export/git/repo"
 	"agentapprovals/export/git/review"
 )

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/tokenfile"
+	"agentapprovals/cmd/aactl/internal/admin/tokenfile"
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate/escape"
 )
 
@@ -27,7 +28,7 @@ func (a *app) agentAdd() *cobra.Command {
 		Use:   "add NAME --user USER --token-file F",
 		Short: "Add an agent, and write its token to a new file",
 		Example: `  aactl agent add claude --user agent --token-file claude.token
-  aactl agent add codex --user "$USER" --cooperative --token-file ~/` + api.TokenPath,
+  aactl agent add codex --user "$USER" --cooperative --token-file ~/` + apiclient.TokenPath,
 		Args: takes(1, 1),
 	}
 	user := cmd.Flags().String("user", "", "the `USER` name or UID that the agent runs as")
@@ -84,7 +85,7 @@ func (a *app) issueToken(done, path, ifExists string, register func(hash string)
 	if err != nil {
 		return err
 	}
-	token, hash := api.NewToken()
+	token, hash := apiclient.NewToken()
 	file, err := tokenfile.Create(path, token)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists, and a token file is never overwritten; %s", path, ifExists)
@@ -109,9 +110,9 @@ func (a *app) issueToken(done, path, ifExists string, register func(hash string)
 	default:
 		lines = append(lines, "Only you can read it. Hand it to the agent's account:", escape.Line(fmt.Sprintf(
 			`  sudo -Hu '#%d' sh -c 'umask 077; mkdir -p ~/%s && cat > ~/%s' < %[4]s && rm %[4]s`,
-			agent.UID, filepath.Dir(api.TokenPath), api.TokenPath, escape.Word(path))))
+			agent.UID, filepath.Dir(apiclient.TokenPath), apiclient.TokenPath, escape.Word(path))))
 	}
-	lines = append(lines, "The adapter reads ~/"+api.TokenPath+", or $"+api.EnvTokenFile+".")
+	lines = append(lines, "The adapter reads ~/"+apiclient.TokenPath+", or $"+api.EnvTokenFile+".")
 	return a.print(issued{agent, path}, lines...)
 }
 

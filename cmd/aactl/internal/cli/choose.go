@@ -40,7 +40,7 @@ The answer is advice: the agent takes the step itself.`,
 			return err
 		case r.Options == nil:
 			return gate.Errorf(gate.CodeInvalid, "%s is not a question; answer it with `aactl approve %[1]s`", r.ID)
-		case !slices.ContainsFunc(r.Options, func(o gate.Option) bool { return o.ID == *option }):
+		case !slices.ContainsFunc(r.Options, func(o api.Option) bool { return o.ID == *option }):
 			return needsOption(r, "has no option "+escape.Word(*option))
 		}
 		if err := a.confirm(ctx, r, "Answer "+r.ID+" with this option?", a.screen().style().Option("Option", r.Options, *option)...); err != nil {

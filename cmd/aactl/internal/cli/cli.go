@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 )
 
 // The exit statuses.
@@ -26,14 +27,14 @@ type app struct {
 	in       *os.File
 	out, err output
 	layout   api.Layout
-	client   *api.ReviewerClient
+	client   *apiclient.Reviewer
 	json     bool
 }
 
 // Run runs one command line and returns its exit status.
 func Run(args []string, stdin, stdout, stderr *os.File) int {
 	a := &app{in: stdin, out: output{stdout}, err: output{stderr}, layout: api.LayoutFromEnv()}
-	a.client = api.NewReviewerClient(api.Socket(a.layout.ReviewerSocket))
+	a.client = apiclient.NewReviewer(apiclient.Socket(a.layout.ReviewerSocket))
 	defer a.client.Close()
 
 	root := a.root()

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/clone"
-	"agentapprovals/cmd/aactl/internal/prompt"
-	"agentapprovals/cmd/aactl/internal/render"
-	"agentapprovals/cmd/aactl/internal/system"
+	"agentapprovals/cmd/aactl/internal/admin/system"
+	"agentapprovals/cmd/aactl/internal/review/prompt"
+	"agentapprovals/cmd/aactl/internal/review/render"
+	"agentapprovals/cmd/aactl/internal/run/clone"
 )
 
 func (a *app) clone() *cobra.Command {

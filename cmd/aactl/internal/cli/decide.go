@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/prompt"
+	"agentapprovals/cmd/aactl/internal/review/prompt"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
@@ -49,7 +49,7 @@ func (a *app) pending(ctx context.Context, id string) (api.Review, error) {
 	switch {
 	case err != nil || r.State == gate.Pending:
 		return r, err
-	case r.State == gate.Expired && r.Kind == gate.Document:
+	case r.State == gate.Expired && r.Kind == api.KindDocument:
 		return r, gate.Errorf(gate.CodeWrongState, "%s is expired; reopen it with `aactl renew %s`", r.ID, r.ID)
 	default:
 		return r, gate.Errorf(gate.CodeWrongState, "%s is %s, not pending; `aactl log %s` shows how", r.ID, r.State, r.ID)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/doctor"
+	"agentapprovals/cmd/aactl/internal/admin/doctor"
 )
 
 func (a *app) doctor() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/prompt"
+	"agentapprovals/cmd/aactl/internal/review/prompt"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"

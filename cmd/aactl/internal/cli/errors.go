@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
@@ -49,7 +50,7 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 
 // advice says what to do about a daemon that did not answer. A refusal brings its own.
 func (a *app) advice(err error) string {
-	if _, ok := errors.AsType[*api.UnreachableError](err); !ok {
+	if _, ok := errors.AsType[*apiclient.UnreachableError](err); !ok {
 		return ""
 	}
 	switch {
@@ -66,7 +67,7 @@ func (a *app) advice(err error) string {
 
 // inDoubt reports whether a request was sent and got no answer.
 func inDoubt(err error) bool {
-	if _, ok := errors.AsType[*api.UnreachableError](err); !ok {
+	if _, ok := errors.AsType[*apiclient.UnreachableError](err); !ok {
 		return false
 	}
 	op, ok := errors.AsType[*net.OpError](err)

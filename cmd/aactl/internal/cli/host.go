@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/host"
+	"agentapprovals/cmd/aactl/internal/admin/host"
 )
 
 // hostChange is what `aactl host` prints as JSON.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/inbox"
+	"agentapprovals/cmd/aactl/internal/review/inbox"
 	"agentapprovals/daemon/api"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/audit"
+	"agentapprovals/cmd/aactl/internal/events/audit"
 	"agentapprovals/gate"
 )
 

@@ -39,7 +39,7 @@ func (a *app) approved(p api.Proposal) error {
 	if p.Edited {
 		done = "Edited and approved"
 	}
-	if err := a.decided(done, p); err != nil || p.Kind != gate.Plan || p.State == gate.Applied {
+	if err := a.decided(done, p); err != nil || p.Kind != api.KindPlan || p.State == gate.Applied {
 		return err
 	}
 	code := cmp.Or(p.Code, gate.CodeWrongState)

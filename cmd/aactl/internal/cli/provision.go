@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/prompt"
-	"agentapprovals/cmd/aactl/internal/provision"
-	"agentapprovals/cmd/aactl/internal/setup"
+	"agentapprovals/cmd/aactl/internal/admin/provision"
+	"agentapprovals/cmd/aactl/internal/admin/setup"
+	"agentapprovals/cmd/aactl/internal/review/prompt"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )

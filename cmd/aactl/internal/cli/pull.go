@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/clone"
-	"agentapprovals/cmd/aactl/internal/prompt"
-	"agentapprovals/cmd/aactl/internal/render"
+	"agentapprovals/cmd/aactl/internal/review/prompt"
+	"agentapprovals/cmd/aactl/internal/review/render"
+	"agentapprovals/cmd/aactl/internal/run/clone"
 	"agentapprovals/gate/escape"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/restore"
-	"agentapprovals/cmd/aactl/internal/system"
+	"agentapprovals/cmd/aactl/internal/admin/restore"
+	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/gate/escape"
 )
 

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"agentapprovals/cmd/aactl/internal/clone"
-	"agentapprovals/cmd/aactl/internal/launch"
-	"agentapprovals/cmd/aactl/internal/lend"
-	"agentapprovals/cmd/aactl/internal/profile"
-	"agentapprovals/cmd/aactl/internal/system"
+	"agentapprovals/cmd/aactl/internal/admin/system"
+	"agentapprovals/cmd/aactl/internal/run/clone"
+	"agentapprovals/cmd/aactl/internal/run/launch"
+	"agentapprovals/cmd/aactl/internal/run/lend"
+	"agentapprovals/cmd/aactl/internal/run/profile"
 	"agentapprovals/gate/escape"
 )
 

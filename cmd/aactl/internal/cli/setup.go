@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/setup"
-	"agentapprovals/cmd/aactl/internal/system"
+	"agentapprovals/cmd/aactl/internal/admin/setup"
+	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/daemon/api"
 )
 

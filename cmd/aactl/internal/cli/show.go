@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"agentapprovals/cmd/aactl/internal/render"
-	"agentapprovals/cmd/aactl/internal/system"
+	"agentapprovals/cmd/aactl/internal/admin/system"
+	"agentapprovals/cmd/aactl/internal/review/render"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
@@ -75,7 +75,7 @@ func (a *app) review(ctx context.Context, style render.Style, r api.Review) ([]s
 	}
 	background := style.History(r, history, time.Local)
 	// An edit's preview has only just read the value before.
-	if r.Kind == gate.Plan && r.State == gate.Pending && r.OriginalDigest == "" {
+	if r.Kind == api.KindPlan && r.State == gate.Pending && r.OriginalDigest == "" {
 		ctx, cancel := context.WithTimeout(ctx, driftPatience)
 		defer cancel()
 		drift, err := a.client.Drift(ctx, r.ID)

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"agentapprovals/cmd/aactl/internal/notice"
-	"agentapprovals/cmd/aactl/internal/watch"
+	"agentapprovals/cmd/aactl/internal/events/notice"
+	"agentapprovals/cmd/aactl/internal/events/watch"
 	"agentapprovals/gate"
 )
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate"
 )
 
@@ -30,7 +31,7 @@ func (l *Link) relay(ctx context.Context, id string, answer api.ChatAnswer) (api
 		return p, gate.Errorf(gate.CodeWrongState, "%s is already %s, and a checkpoint is answered only once", p.ID, p.State)
 	}
 	decided, err := l.reviewer.Chat(ctx, p.ID, answer)
-	if silence, ok := errors.AsType[*api.UnreachableError](err); ok {
+	if silence, ok := errors.AsType[*apiclient.UnreachableError](err); ok {
 		return p, gate.Errorf(gate.CodeUnavailable, "cannot reach the reviewer socket: %v; answer with `%s`", silence.Err, command(p))
 	}
 	return decided, err

@@ -31,14 +31,14 @@ type askArgs struct {
 
 type actionArgs struct {
 	askArgs
-	gate.Action
+	api.Action
 	// AnyData hides the string of the same name in Action.
 	AnyData jsontext.Value `json:"data"`
 }
 
 type questionArgs struct {
 	askArgs
-	gate.Question
+	api.Question
 }
 
 // asker puts checkpoints before the owner, in the best way that a call's host has.
@@ -93,7 +93,7 @@ func Checkpoints(link *Link) Set {
 			output: receipt, call: typed(a.question),
 		},
 		statusTool(link, receipt),
-		listTool(link, gate.Checkpoint, "list_approvals", "List your checkpoints",
+		listTool(link, api.KindCheckpoint, "list_approvals", "List your checkpoints",
 			"Lists the approvals and decisions that you have asked for, with their states. approval_status gives one's fields or options.", receipt),
 		a.cards.submitTool(receipt),
 	}}

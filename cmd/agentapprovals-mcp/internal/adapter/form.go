@@ -9,7 +9,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
 
@@ -55,7 +54,7 @@ func newForm(p api.Proposal, title, version string) *mcp.ElicitParams {
 }
 
 // choices adds every ID to its label if two labels are alike.
-func choices(options []gate.Option) []choice {
+func choices(options []api.Option) []choice {
 	labels := map[string]bool{}
 	for _, o := range options {
 		labels[strings.TrimSpace(o.Label)] = true
@@ -135,7 +134,7 @@ func readForm(p api.Proposal, reply *mcp.ElicitResult) (answer api.ChatAnswer, o
 		return answer, answer.Decision == api.ChatApprove || answer.Decision == api.ChatReject
 	}
 	picked, _ := reply.Content["option"].(string)
-	i := slices.IndexFunc(p.Options, func(o gate.Option) bool { return escape.Line(o.ID) == picked })
+	i := slices.IndexFunc(p.Options, func(o api.Option) bool { return escape.Line(o.ID) == picked })
 	if i < 0 {
 		return answer, false
 	}

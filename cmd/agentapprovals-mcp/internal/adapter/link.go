@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
@@ -19,9 +20,9 @@ const callTimeout = 20 * time.Second
 
 // Link is the way to the daemon, and knows what to fix when it fails.
 type Link struct {
-	*api.AgentClient
+	*apiclient.Agent
 	// reviewer relays answers from the chat. It is nil if the daemon is at the far end of a forwarded socket.
-	reviewer          *api.ReviewerClient
+	reviewer          *apiclient.Reviewer
 	socket, tokenFile string
 	// start tells how to get a daemon behind the socket.
 	start string
@@ -30,7 +31,7 @@ type Link struct {
 // LinkFromEnv returns the link that the environment selects. It opens nothing yet.
 func LinkFromEnv() *Link {
 	layout := api.LayoutFromEnv()
-	l := &Link{socket: layout.AgentSocket, tokenFile: api.TokenFile()}
+	l := &Link{socket: layout.AgentSocket, tokenFile: apiclient.TokenFile()}
 	switch forwarded := os.Getenv(api.EnvAgentSocket); {
 	case forwarded != "":
 		l.socket = forwarded
@@ -42,14 +43,14 @@ func LinkFromEnv() *Link {
 		l.start = "run `agentapprovalsd --dir " + escape.Word(layout.State) + "`"
 	}
 	if l.socket == layout.AgentSocket {
-		l.reviewer = api.NewReviewerClient(api.Socket(layout.ReviewerSocket))
+		l.reviewer = apiclient.NewReviewer(apiclient.Socket(layout.ReviewerSocket))
 	}
-	l.AgentClient = api.NewAgentClient(api.Socket(l.socket), l.token)
+	l.Agent = apiclient.NewAgent(apiclient.Socket(l.socket), l.token)
 	return l
 }
 
 func (l *Link) token() (string, error) {
-	token, err := api.ReadToken(l.tokenFile)
+	token, err := apiclient.ReadToken(l.tokenFile)
 	if err != nil {
 		return "", gate.Errorf(gate.CodeUnauthorized, "%v", err)
 	}
@@ -58,7 +59,7 @@ func (l *Link) token() (string, error) {
 
 // explain returns the refusal for err, with the remedy where that lies outside the daemon.
 func (l *Link) explain(err error) *gate.Error {
-	if silence, ok := errors.AsType[*api.UnreachableError](err); ok {
+	if silence, ok := errors.AsType[*apiclient.UnreachableError](err); ok {
 		return &gate.Error{Code: gate.CodeUnavailable, Message: l.unreachable(silence.Err)}
 	}
 	refusal := gate.Refusal(err)

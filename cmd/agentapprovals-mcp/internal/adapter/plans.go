@@ -8,7 +8,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/gate"
 )
 
 const planInstructions = `These tools reach %q through an approval gate. Reads answer at once. A tool that changes something only proposes a plan, which a person, the owner, approves against an exact diff. You cannot approve it: never run aactl or try another way round the owner.
@@ -54,7 +53,7 @@ func Plans(link *Link, name string) Set {
 				"%d seconds is cut to that. Still pending is neither a yes nor a no: wait again, or stop and tell the user.", maxWaitSeconds),
 			input: arguments(properties{"plan_id": id, "waitSeconds": waitSeconds()}, "plan_id"), output: plan, call: typed(link.getPlan),
 		},
-		listTool(link, gate.Plan, "list_plans", "List your plans",
+		listTool(link, api.KindPlan, "list_plans", "List your plans",
 			"Lists the plans that you have proposed, to any upstream, with their states. get_plan gives one's diff and result.", plan),
 	}}
 }
@@ -73,7 +72,7 @@ func (u *upstream) undo(ctx context.Context, request *mcp.CallToolRequest, args 
 	begun := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, upstreamTimeout)
 	defer cancel()
-	called, err := u.link.Undo(ctx, u.name, args.ID)
+	called, err := u.link.Undo(ctx, u.name, api.UndoRequest{PlanID: args.ID})
 	if err != nil {
 		return nil, err
 	}

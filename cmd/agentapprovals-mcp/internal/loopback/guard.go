@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate/escape"
 	"agentapprovals/peercred"
 )
@@ -92,7 +92,7 @@ func (g guard) authorized(r *http.Request) bool {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return false
 	}
-	token, err := api.ReadToken(g.TokenFile)
+	token, err := apiclient.ReadToken(g.TokenFile)
 	if err != nil {
 		// The caller may be anyone, so only the log gets the cause.
 		fmt.Fprintln(os.Stderr, "agentapprovals-mcp:", escape.Line(err.Error()))

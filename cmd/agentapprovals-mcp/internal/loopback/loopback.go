@@ -19,6 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 )
 
 const (
@@ -56,7 +57,7 @@ func ParseAddress(text string) (netip.AddrPort, error) {
 
 // Serve writes the endpoint's URL to out once it listens, and serves until ctx ends.
 func Serve(ctx context.Context, server *mcp.Server, config Config, out io.Writer) error {
-	if _, err := api.ReadToken(config.TokenFile); err != nil {
+	if _, err := apiclient.ReadToken(config.TokenFile); err != nil {
 		return fmt.Errorf("%w; set %s to the file that `aactl agent add` wrote", err, api.EnvTokenFile)
 	}
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(config.Address))

@@ -1,0 +1,149 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"agentapprovals/cmd/aactl/internal/admin/system"
+	"agentapprovals/daemon/api"
+	"agentapprovals/gate/escape"
+)
+
+// noGroup is the group of a UID that has no account.
+const noGroup = 65534
+
+func (e *exam) agent(ctx context.Context, agent api.Agent, areas []*area) {
+	account, err := system.Lookup(ctx, fmt.Sprint(agent.UID))
+	if errors.Is(err, system.ErrNoAccount) {
+		account = system.Account{UID: agent.UID, GID: noGroup}
+	} else if err != nil {
+		e.check("probe", agent.Name).doubt(err)
+		return
+	}
+	var attempts []attempt
+	for _, a := range areas {
+		for _, t := range a.targets {
+			attempts = append(attempts, attempt{t.action, []byte(t.path)})
+		}
+	}
+	if got, err := ProbeJob.As(ctx, account, attempts); err != nil {
+		e.check("probe", agent.Name).doubt(err)
+	} else {
+		e.agentSocket(agent, got)
+		for _, a := range areas {
+			e.judge(agent, a, got.Outcomes[:len(a.targets)])
+			got.Outcomes = got.Outcomes[len(a.targets):]
+		}
+	}
+	if account.Name != "" {
+		e.groups(ctx, agent, account)
+		e.sudo(ctx, agent, account)
+	}
+}
+
+func (e *exam) agentSocket(agent api.Agent, got answers) {
+	c := e.check("agent-socket", agent.Name)
+	switch ours := agent.Name == system.AgentAccount; {
+	case got.SocketError != "":
+		c.fail(Broken, e.setup(), "%s", got.SocketError)
+	case got.TokenOf == agent.Name:
+		c.pass("works with its token")
+	case got.TokenError != "" && ours:
+		c.fail(Broken, e.setup(), "its token does not work: %s", got.TokenError)
+	case got.TokenError != "":
+		c.fail(Broken, "aactl agent rotate "+escape.Word(agent.Name)+" --token-file new.token", "its token does not work: %s", got.TokenError)
+	case got.TokenOf == "" && ours:
+		c.fail(Broken, e.setup(), "it has no token")
+	default:
+		c.pass("can be reached; its token is not kept here, so no call was tried")
+	}
+}
+
+func (e *exam) judge(agent api.Agent, a *area, outcomes []outcome) {
+	c := e.check(a.name, agent.Name)
+	if a.err != nil {
+		c.doubt(a.err)
+	}
+	for i, t := range a.targets {
+		switch o := outcomes[i]; {
+		case o.Error != "":
+			c.doubt(fmt.Errorf("cannot try %s: %s", t.path, o.Error))
+		case o.Did == "":
+		case t.guards == t.path:
+			c.fail(Hole, e.fix(t, o.Did), "%s %s", o.Did, t.path)
+		default:
+			c.fail(Hole, e.fix(t, o.Did), "%s %s, and so reaches %s", o.Did, t.path, t.guards)
+		}
+	}
+	c.pass("%s", a.holds)
+}
+
+// fix returns the command that shuts the agent out of t. Taking away the group's bits also masks any ACL.
+func (e *exam) fix(t target, did action) string {
+	path := escape.Word(t.path)
+	switch {
+	case t.action == connect:
+		return e.setup()
+	case t.vacancy != "" && did != own:
+		return "remove the link that leads to " + t.vacancy + ", which anyone could create"
+	}
+	fix := "sudo chmod go-w " + path
+	if t.action == read || t.action == enter {
+		fix = "sudo chmod go= " + path
+	}
+	if did == own {
+		chown := "sudo chown -h " + escape.Word(e.keeper(t.path)) + ": " + path
+		if t.action == own {
+			return chown
+		}
+		fix = chown + " && " + fix
+	}
+	if t.path == e.layout.Exports() {
+		// A start gives the owner access again.
+		fix += " && " + restart
+	}
+	return fix
+}
+
+// keeper is the account that a path should belong to.
+func (e *exam) keeper(path string) string {
+	for _, home := range []struct{ dir, name string }{{e.layout.State, e.service.Name}, {e.owner.Home, e.owner.Name}} {
+		if dir, err := filepath.EvalSymlinks(home.dir); err == nil && strings.HasPrefix(path+"/", dir+"/") {
+			return home.name
+		}
+	}
+	return "root"
+}
+
+func (e *exam) groups(ctx context.Context, agent api.Agent, account system.Account) {
+	c := e.check("groups", agent.Name)
+	groups, err := account.ForbiddenGroups(ctx, e.owner, e.service)
+	if err != nil {
+		c.doubt(err)
+	}
+	for _, g := range groups {
+		c.fail(Hole, g.Fix, "is in the group %s, which %s", g.Group, g.Why)
+	}
+	c.pass("none leads to root, the owner or the service")
+}
+
+func (e *exam) sudo(ctx context.Context, agent api.Agent, account system.Account) {
+	c := e.check("sudo", agent.Name)
+	rules, err := account.SudoRules(ctx)
+	if err != nil {
+		c.doubt(err)
+	}
+	if len(rules) > 0 {
+		fix := "sudo visudo"
+		parts, _ := filepath.Glob("/etc/sudoers.d/*")
+		if files := matching(parts, `^\s*`+regexp.QuoteMeta(account.Name)+`\s`); len(files) > 0 {
+			fix += " -f " + files[0]
+		}
+		c.fail(Hole, fix, "may run %s; remove the rule, or the account from the group that has it", strings.Join(rules, " and "))
+	}
+	c.pass("has no rule")
+}

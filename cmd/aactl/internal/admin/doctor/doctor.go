@@ -1,0 +1,176 @@
+// Package doctor tests the boundary of an installation.
+//
+// Modes, ACLs, groups, links and mounts combine in more ways than can be read off, so it asks the
+// kernel: root lists what must be out of reach, and a child with each agent's credentials tries it.
+// A test that could not be made counts as failed.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"agentapprovals/cmd/aactl/internal/admin/system"
+	"agentapprovals/daemon/api"
+	"agentapprovals/gate/escape"
+)
+
+const (
+	answerTimeout = 10 * time.Second
+	logTimeout    = 10 * time.Minute
+)
+
+// Status is the verdict of a finding.
+type Status string
+
+// The verdicts. Any but OK and Note fails the examination.
+const (
+	OK Status = "ok"
+	// Note is something that agents can reach, and that only the owner can judge.
+	Note Status = "note"
+	// Hole is a way round the gate, or a layer of it that is missing.
+	Hole Status = "hole"
+	// Broken is something that keeps the gate from working.
+	Broken Status = "broken"
+	// Unknown is a test that could not be made.
+	Unknown Status = "unknown"
+)
+
+// Finding is the outcome of a check. Its texts are escaped, and one line each.
+type Finding struct {
+	Status  Status `json:"status"`
+	Check   string `json:"check"`
+	Agent   string `json:"agent,omitempty"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Report is every finding, in the order of the checks.
+type Report struct {
+	OK       bool      `json:"ok"`
+	Findings []Finding `json:"findings"`
+}
+
+// Failures counts the findings that need a fix.
+func (r Report) Failures() int {
+	return len(slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Status == OK || f.Status == Note }))
+}
+
+// exam is one run.
+type exam struct {
+	layout         api.Layout
+	config         system.Config
+	owner, service system.Account
+	findings       []Finding
+}
+
+// check gathers the findings of one check.
+type check struct {
+	exam        *exam
+	name, agent string
+	failed      bool
+}
+
+func (e *exam) check(name, agent string) *check { return &check{exam: e, name: name, agent: agent} }
+
+func (c *check) fail(status Status, fix, format string, args ...any) {
+	c.failed = true
+	f := Finding{status, c.name, c.agent, escape.Line(fmt.Sprintf(format, args...)), escape.Line(fix)}
+	if !slices.Contains(c.exam.findings, f) {
+		c.exam.findings = append(c.exam.findings, f)
+	}
+}
+
+func (c *check) doubt(err error) {
+	c.fail(Unknown, "remove the cause, then run `sudo aactl doctor` again", "%v", err)
+}
+
+// pass says what holds, unless the check has failed.
+func (c *check) pass(format string, args ...any) {
+	if !c.failed {
+		c.fail(OK, "", format, args...)
+	}
+}
+
+// Run examines the installed service. It needs root.
+func Run(ctx context.Context) Report {
+	e := &exam{layout: api.NewLayout("")}
+	if e.accounts(ctx) {
+		// The units come first, since a call on a socket would start a service that is down.
+		e.units(ctx)
+		e.hardening(ctx)
+		agents := e.daemon(ctx)
+		e.launcher(ctx)
+		areas := e.areas(ctx)
+		for _, agent := range agents {
+			e.agent(ctx, agent, areas)
+		}
+	}
+	r := Report{Findings: e.findings}
+	r.OK = r.Failures() == 0
+	return r
+}
+
+// setup is the command that repairs, and keeps the owner whoever pastes it.
+func (e *exam) setup() string { return "sudo aactl setup --owner " + escape.Word(e.owner.Name) }
+
+func (e *exam) accounts(ctx context.Context) bool {
+	c := e.check("config", "")
+	var err error
+	if e.config, err = system.ReadConfig(); err != nil {
+		c.doubt(err)
+		return false
+	}
+	if err := system.CheckConfig(ctx); err != nil {
+		fix := "sudoedit " + e.layout.Config
+		if !system.Is(e.layout.Config, 0, 0o644) {
+			fix = fmt.Sprintf("sudo chown root: %[1]s && sudo chmod 644 %[1]s", e.layout.Config)
+		}
+		c.fail(Broken, fix, "the service would not start: %v", err)
+	}
+	if e.owner, err = system.Owner(ctx, e.config); err == nil {
+		e.service, err = system.Lookup(ctx, system.ServiceAccount)
+	}
+	if err != nil {
+		c.fail(Broken, "sudo aactl setup", "%v", err)
+		return false
+	}
+	c.pass("valid, with %s as the owner", e.owner.Name)
+	return true
+}
+
+// daemon checks the mode and the log, and returns the agents whose accounts are to be tried.
+func (e *exam) daemon(ctx context.Context) (isolated []api.Agent) {
+	client := system.Reviewer(e.owner)
+	defer client.Close()
+	c := e.check("mode", "")
+	brief, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	agents, err := client.Agents(brief)
+	if err != nil {
+		c.fail(Unknown, e.setup(), "cannot list the agents or read the log: %v", err)
+		// What keeps the daemon down may well be a hole that this account can show.
+		if a, err := system.Lookup(ctx, system.AgentAccount); err == nil {
+			return []api.Agent{{Name: a.Name, UID: a.UID}}
+		}
+		return nil
+	}
+	if len(agents) == 0 {
+		c.fail(Broken, e.setup(), "no agent is registered")
+	}
+	for _, a := range agents {
+		remove := "aactl agent remove " + escape.Word(a.Name)
+		switch {
+		case a.Cooperative:
+			c.fail(Hole, remove, "agent %s is cooperative, so nothing is isolated", a.Name)
+		case a.UID == e.owner.UID || a.UID == e.service.UID:
+			c.fail(Hole, remove, "agent %s runs as the owner or the service", a.Name)
+		default:
+			isolated = append(isolated, a)
+		}
+	}
+	c.pass("isolated")
+	e.log(ctx, client)
+	return isolated
+}

@@ -1,0 +1,71 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"agentapprovals/cmd/aactl/internal/admin/system"
+	"agentapprovals/cmd/aactl/internal/run/launch"
+	"agentapprovals/cmd/aactl/internal/run/lend"
+	"agentapprovals/export/git/repo"
+	"agentapprovals/gate/escape"
+)
+
+// launcher makes the checks that need a session of the kind that `aactl run` starts.
+func (e *exam) launcher(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	session, err := launch.Dial(ctx, e.owner.UID)
+	if err != nil {
+		e.check("lend", "").fail(Unknown, e.setup(), "cannot try the lent folders: %v", err)
+	} else {
+		defer session.Close()
+		e.lent(ctx, session.Exec)
+	}
+	e.servers(err == nil && session.ClosesAbstractSockets)
+}
+
+// lent holds the launcher against the config's list, and tries each folder from inside it.
+func (e *exam) lent(ctx context.Context, agent repo.Runner) {
+	c := e.check("lend", "")
+	loan, err := lend.Plan(e.config.Lent(), e.owner.Home)
+	if err != nil {
+		c.fail(Hole, "sudoedit "+e.layout.Config+" && "+e.setup(), "%v", err)
+		return
+	}
+	holds := func(args ...string) bool {
+		err := agent.Check(ctx, "test", repo.Command{Args: append([]string{"/usr/bin/test"}, args...)})
+		if err != nil && !repo.IsNo(err) {
+			c.doubt(err)
+		}
+		return err == nil
+	}
+	for _, entry := range loan.Folders {
+		switch dir := lend.Expand(entry, e.owner.Home); {
+		case !holds("-d", dir):
+			c.fail(Broken, e.setup(), "%s is in the config, but is not lent yet", entry)
+		case holds("-w", dir):
+			c.fail(Hole, "sudo chmod go-w "+escape.Word(dir), "the agent can write to %s", entry)
+		case !holds("-r", dir, "-a", "-x", dir):
+			c.fail(Broken, "chmod -R o+rX "+escape.Word(dir)+"/", "%s is lent, but its mode keeps the agent out", entry)
+		}
+	}
+	for _, entry := range loan.Withheld {
+		if holds("-r", lend.Expand(entry, e.owner.Home)) {
+			c.fail(Hole, e.setup(), "the agent can read %s, which looks as if it holds a credential", entry)
+		}
+	}
+	mounted, _ := lend.Installed()
+	for _, dir := range mounted {
+		listed := slices.ContainsFunc(loan.Folders, func(entry string) bool { return system.Within(dir, lend.Expand(entry, e.owner.Home)) })
+		if !listed && holds("-d", dir) {
+			c.fail(Hole, e.setup(), "%s is still lent, but is no longer in the config", lend.Abbreviate(dir, e.owner.Home))
+		}
+	}
+	if len(loan.Folders) == 0 {
+		c.pass("no folder is lent")
+	} else {
+		c.pass("read-only, and no credential file can be read: %s", strings.Join(loan.Folders, ", "))
+	}
+}

@@ -1,0 +1,101 @@
+// Package host connects the calling account's Claude Code or Codex to the gate.
+//
+// It uses the hosts' own commands, and edits a settings file only for what they cannot say: that the
+// gate's tools need no prompt, since the gate asks the owner itself.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"agentapprovals/cmd/aactl/internal/admin/system"
+)
+
+const (
+	adapter = "agentapprovals-mcp"
+	plugin  = "agentapprovals"
+)
+
+// Host is an agent host that has a command line for its settings.
+type Host struct {
+	Name, Program string
+
+	install    func(dir string) [][]string
+	addOptions []string
+	// trust lets a server's tools run without a prompt. distrust undoes what `mcp remove` leaves of that.
+	trust, distrust func(server string) error
+}
+
+// All returns the hosts that are known.
+func All() []Host { return []Host{claude(), codex()} }
+
+// Server names an upstream's MCP server. The hosts allow no dot in a name.
+func Server(upstream string) string { return "plans-" + strings.ReplaceAll(upstream, ".", "_") }
+
+// AddPlugin installs the plugin in dir, or brings it up to date.
+func (h Host) AddPlugin(ctx context.Context, dir string) error {
+	for _, args := range h.install(dir) {
+		if _, err := h.run(ctx, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// AddUpstream registers an upstream's plans. An entry that is there keeps the settings that it has been given since.
+func (h Host) AddUpstream(ctx context.Context, upstream string) error {
+	server := Server(upstream)
+	switch found, err := h.has(ctx, upstream); {
+	case err != nil:
+		return err
+	case !found:
+		add := slices.Concat([]string{"mcp", "add"}, h.addOptions, []string{server, "--", adapter, "plans", upstream})
+		if _, err := h.run(ctx, add...); err != nil {
+			return err
+		}
+	}
+	return h.trust(server)
+}
+
+// RemoveUpstream undoes AddUpstream.
+func (h Host) RemoveUpstream(ctx context.Context, upstream string) error {
+	found, err := h.has(ctx, upstream)
+	if found {
+		_, err = h.run(ctx, "mcp", "remove", Server(upstream))
+	}
+	if err != nil {
+		return err
+	}
+	return h.distrust(Server(upstream))
+}
+
+// has refuses another program's server of that name, which must be neither trusted nor replaced.
+func (h Host) has(ctx context.Context, upstream string) (bool, error) {
+	server := Server(upstream)
+	entry, err := h.run(ctx, "mcp", "get", server)
+	if _, ran := errors.AsType[*system.ExitError](err); ran {
+		return false, nil
+	}
+	if err == nil && !strings.Contains(entry, adapter) {
+		err = fmt.Errorf("%s has a server named %s that is not the gate's; rename it, or run `%s mcp remove %[2]s`", h.Name, server, h.Program)
+	}
+	return err == nil, err
+}
+
+func (h Host) run(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, h.Program, args...)
+	// Away from any project, whose own servers would be taken for the account's.
+	cmd.Dir, cmd.WaitDelay = "/", time.Second
+	out, err := cmd.CombinedOutput()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", &system.ExitError{Command: strings.Join(cmd.Args, " "), Status: exit.ExitCode(), Output: string(out)}
+	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return "", fmt.Errorf("cannot run %s: %w", h.Name, err)
+	}
+	return string(out), nil
+}

@@ -1,0 +1,114 @@
+package provision
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+
+	"agentapprovals/cmd/aactl/internal/review/prompt"
+)
+
+// maxSecretBytes stays well under what one variable can hold.
+const maxSecretBytes = 64 << 10
+
+type secret struct{ variable, file, value string }
+
+// ReadSecrets gets each value from its file, or else from in: by asking if that is a terminal.
+func (d *Draft) ReadSecrets(in *os.File, screen io.Writer) error {
+	var piped []*secret
+	for i := range d.secrets {
+		var err error
+		switch s := &d.secrets[i]; {
+		case s.file != "":
+			s.value, err = readFile(s.file)
+		case term.IsTerminal(int(in.Fd())):
+			s.value, err = prompt.Secret(in, screen, d.question(s.variable))
+		default:
+			piped = append(piped, s)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot read the secret %s: %w", d.secrets[i].variable, err)
+		}
+	}
+	if err := readPiped(in, piped); err != nil {
+		return fmt.Errorf("cannot read the secrets from standard input: %w", err)
+	}
+	for _, s := range d.secrets {
+		switch {
+		case s.value == "":
+			return fmt.Errorf("the secret %s is empty; type it at the prompt, pipe it in, or name a file with =@FILE", s.variable)
+		case strings.Contains(s.value, "\x00"):
+			return fmt.Errorf("the secret %s has a NUL byte, as a UTF-16 file does; save it as UTF-8", s.variable)
+		case d.table.URL != "" && strings.ContainsAny(s.value, "\r\n"):
+			return fmt.Errorf("the secret %s has several lines, and a header takes one", s.variable)
+		}
+	}
+	return nil
+}
+
+func (d *Draft) question(variable string) string {
+	for header, v := range d.table.HeaderEnv {
+		if v == variable {
+			return fmt.Sprintf("The whole %q header, with any \"Bearer \"", header)
+		}
+	}
+	return "Value of " + variable
+}
+
+// readPiped gives a lone secret all of the input, and several a line each.
+func readPiped(in io.Reader, secrets []*secret) error {
+	if len(secrets) == 0 {
+		return nil
+	}
+	text, err := read(in)
+	values := []string{text}
+	if len(secrets) > 1 {
+		values = strings.Split(text, "\n")
+	}
+	if err != nil || len(values) != len(secrets) {
+		return cmp.Or(err, fmt.Errorf("%d secrets need a line each", len(secrets)))
+	}
+	for i, s := range secrets {
+		s.value = strings.TrimSuffix(values[i], "\r")
+	}
+	return nil
+}
+
+func readFile(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	return read(f)
+}
+
+// read returns a small text, less what an editor puts around it.
+func read(r io.Reader) (string, error) {
+	text, err := io.ReadAll(io.LimitReader(r, maxSecretBytes+1))
+	if len(text) > maxSecretBytes {
+		return "", errors.New("it is larger than 64 KiB")
+	}
+	return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), err
+}
+
+// mask hides each secret, and each longer word of one, such as the token after "Bearer".
+func (d *Draft) mask(text string) string {
+	var parts []string
+	for _, s := range d.secrets {
+		parts = append(parts, s.value)
+		parts = append(parts, slices.DeleteFunc(strings.Fields(s.value), func(word string) bool { return len(word) < 4 })...)
+	}
+	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, part := range parts {
+		pairs = append(pairs, part, "[secret]")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}

@@ -1,0 +1,136 @@
+package notice
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"agentapprovals/daemon/apiclient"
+	"agentapprovals/gate"
+	"agentapprovals/gate/escape"
+)
+
+const (
+	maxAgents = 4
+	maxTitle  = 80
+)
+
+type item struct {
+	id, agent, title string
+	state            gate.State
+	since            time.Time
+	seen             bool
+}
+
+// board holds what needs the owner, by proposal ID.
+type board map[string]*item
+
+func load(ctx context.Context, client *apiclient.Reviewer) (board, error) {
+	b := board{}
+	for _, state := range []gate.State{gate.Pending, gate.Unknown} {
+		for cursor, more := "", true; more; more = cursor != "" {
+			page, err := client.List(ctx, state, cursor, gate.MaxPage)
+			if err != nil {
+				return nil, err
+			}
+			for _, p := range page.Proposals {
+				b[p.ID] = &item{id: p.ID, agent: p.Agent, title: p.Title, state: state, since: p.CreatedAt}
+			}
+			cursor = page.NextCursor
+		}
+	}
+	return b, nil
+}
+
+// apply takes an event in, and reports whether it was a step of a proposal.
+func (b board) apply(e gate.Event) bool {
+	switch {
+	case e.State == "" || e.Type == gate.EventRefused:
+		return false
+	case e.State != gate.Pending && e.State != gate.Unknown && e.State != gate.Failed:
+		delete(b, e.ProposalID)
+	case b[e.ProposalID] == nil || b[e.ProposalID].state != e.State:
+		b[e.ProposalID] = &item{id: e.ProposalID, agent: e.Agent, title: e.Title, state: e.State, since: e.Time}
+	}
+	return true
+}
+
+func (b board) hasNews() bool {
+	for _, it := range b {
+		if !it.seen {
+			return true
+		}
+	}
+	return false
+}
+
+func (b board) markSeen(seen bool) {
+	for _, it := range b {
+		it.seen = seen
+	}
+}
+
+// dropSeenFailures is how a failure leaves the board, since no event ever follows one.
+func (b board) dropSeenFailures() {
+	maps.DeleteFunc(b, func(_ string, it *item) bool { return it.seen && it.state == gate.Failed })
+}
+
+// message is a notification's text. The summary holds only words of ours.
+type message struct{ summary, body string }
+
+// message gives each agent one line for each state, so that a flood from one hides no other.
+func (b board) message() message {
+	items := slices.SortedFunc(maps.Values(b), func(x, y *item) int { return y.since.Compare(x.since) })
+	var counts, lines []string
+	for _, section := range []struct {
+		state     gate.State
+		one, many string
+	}{
+		{gate.Unknown, "outcome is unknown", "outcomes are unknown"},
+		{gate.Failed, "proposal failed", "proposals failed"},
+		{gate.Pending, "proposal waits for you", "proposals wait for you"},
+	} {
+		some := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.state != section.state })
+		if len(some) == 1 {
+			counts = append(counts, "1 "+section.one)
+		} else if len(some) > 1 {
+			counts = append(counts, fmt.Sprint(len(some), " ", section.many))
+		}
+		lines = append(lines, byAgent(some)...)
+	}
+	// The command comes first: desktops cut a long body short.
+	body := "Run: aactl inbox\n" + strings.Join(lines, "\n")
+	return message{strings.Join(counts, ", "), strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(body)}
+}
+
+// byAgent names the first item of each agent.
+func byAgent(items []*item) (lines []string) {
+	var firsts []*item
+	count := map[string]int{}
+	for _, it := range items {
+		if count[it.agent]++; count[it.agent] == 1 {
+			firsts = append(firsts, it)
+		}
+	}
+	for i, it := range firsts {
+		if i == maxAgents {
+			return append(lines, fmt.Sprintf("and more, from %d agents in all", len(firsts)))
+		}
+		facts := string(it.state)
+		if count[it.agent] > 1 {
+			facts = fmt.Sprint(count[it.agent], " ", facts)
+		}
+		if it.state == gate.Failed {
+			facts += "; aactl show " + it.id[:min(len(it.id), 8)]
+		}
+		title := []rune(it.title)
+		if len(title) > maxTitle {
+			title = append(title[:maxTitle], '…')
+		}
+		lines = append(lines, escape.Line(fmt.Sprintf("%s (%s): %s", it.agent, facts, string(title))))
+	}
+	return lines
+}

@@ -1,0 +1,197 @@
+// Package inbox is the full-screen view of all that waits for the owner.
+//
+// It is built so that a decision is about what was read. Only a key moves the selection: a proposal
+// that is settled stays on screen, so no late key can land on the next. A decision takes a key and a
+// confirmation, with a fence behind each that no paste or burst passes, and it names the ID and digest
+// of the page on which it was asked. All text from outside reaches the screen through package render.
+package inbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"golang.org/x/sys/unix"
+
+	"agentapprovals/cmd/aactl/internal/review/prompt"
+	"agentapprovals/cmd/aactl/internal/review/render"
+	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
+)
+
+// model is the whole state of the screen.
+type model struct {
+	ctx    context.Context
+	client *apiclient.Reviewer
+	style  render.Style
+	height int
+
+	news
+	// offline is why nothing can be decided, or nil.
+	offline error
+	// selected is the proposal under the cursor. It stays in entries until the cursor leaves it.
+	selected api.Proposal
+	// first is the entry at the top of the list.
+	first int
+	// page is nil until the selected proposal has been read. loads numbers those readings.
+	page  *page
+	loads int
+	// leave cancels what is being fetched for the selected proposal.
+	leave context.CancelFunc
+
+	mode     mode
+	fence    fence
+	question question
+	text     string
+	notice   notice
+
+	sending map[string]bool
+	drafts  map[string]prompt.Draft
+	// record is what was decided, to be left on the terminal.
+	record []string
+}
+
+// notice is the line above the keys.
+type notice struct {
+	tone render.Tone
+	text string
+}
+
+type tick struct{}
+
+// Run shows the inbox until the owner leaves it, opening on start unless that is the zero Proposal.
+// It returns what was decided and where unapproved edits are kept, as text that is not yet escaped.
+func Run(ctx context.Context, client *apiclient.Reviewer, keys, screen *os.File, style render.Style, start api.Proposal) ([]string, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m := &model{
+		ctx: ctx, client: client, style: style, selected: entry(start), mode: deaf, leave: func() {},
+		offline: errors.New("connecting"), sending: map[string]bool{}, drafts: map[string]prompt.Draft{},
+	}
+	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(keys), tea.WithOutput(screen))
+	go follow(ctx, client, program.Send)
+	_, err := program.Run()
+	// The rest of a paste, or a late report, is not for the shell.
+	_ = unix.IoctlSetInt(int(keys.Fd()), unix.TCFLSH, unix.TCIFLUSH)
+	for id := range m.sending {
+		m.record = append(m.record, fmt.Sprintf("%s: no outcome yet; a plan's call goes on, and `aactl show %[1]s` then has it", id))
+	}
+	for id, draft := range m.drafts {
+		if draft.Changed() {
+			m.record = append(m.record, id+": your edit is kept in "+draft.Path)
+		} else {
+			draft.Remove()
+		}
+	}
+	if err != nil && !errors.Is(err, tea.ErrInterrupted) {
+		return m.record, fmt.Errorf("cannot run the inbox: %w", err)
+	}
+	return m.record, nil
+}
+
+func (m *model) Init() tea.Cmd { return tea.Batch(m.hush(), after(time.Second, tick{})) }
+
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	cmd := m.update(msg)
+	if m.mode == reasoning {
+		m.page.reason = m.text
+	}
+	if m.page != nil {
+		m.page.observe(m.room(), m.mode != helping)
+	}
+	at, rows := max(m.index(), 0), m.listRows()
+	m.first = max(min(m.first, at, len(m.entries)-rows), at-rows+1, 0)
+	return m, cmd
+}
+
+func (m *model) update(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case tea.KeyPressMsg:
+		return m.press(msg)
+	case tea.PasteMsg:
+		return m.paste(msg.Content)
+	case tea.WindowSizeMsg:
+		m.style.Width, m.height = msg.Width, msg.Height
+		if m.page != nil {
+			m.page.layOut(m.style)
+		}
+		if m.mode == asking || m.room() == 0 {
+			return m.withdraw()
+		}
+	case tick:
+		return after(time.Second, tick{})
+	case news:
+		return m.hear(msg)
+	case outage:
+		m.offline = msg.err
+		return m.withdraw()
+	case loaded:
+		return m.show(msg)
+	case drifted:
+		if m.page != nil && msg.load == m.loads {
+			m.page.drift = &msg.Drift
+			m.page.layOut(m.style)
+			if msg.Drifted && m.mode == asking {
+				return m.withdraw()
+			}
+		}
+	case edited:
+		return m.preview(msg)
+	case previewed:
+		return m.showEdit(msg)
+	case decided:
+		return m.report(msg)
+	default:
+		return m.fence.update(msg)
+	}
+	return nil
+}
+
+func (m *model) index() int {
+	return slices.IndexFunc(m.entries, func(p api.Proposal) bool { return p.ID == m.selected.ID })
+}
+
+// hear takes in a new list, and keeps the selected proposal on its row.
+func (m *model) hear(n news) tea.Cmd {
+	was := max(m.index(), 0)
+	m.news, m.offline = n, nil
+	if m.selected.ID == "" {
+		return m.move(0)
+	}
+	if m.index() < 0 {
+		m.entries = slices.Insert(m.entries, min(was, len(m.entries)), m.selected)
+	}
+	m.first += m.index() - was
+	if n.touched == nil || n.touched[m.selected.ID] {
+		return m.load()
+	}
+	return nil
+}
+
+// move selects the proposal that is step rows away, round the ends of the list.
+func (m *model) move(step int) tea.Cmd {
+	n := len(m.entries)
+	if n == 0 {
+		return nil
+	}
+	from, next := m.selected, m.entries[((max(m.index(), 0)+step)%n+n)%n]
+	if !waits(from.State) {
+		m.entries = slices.DeleteFunc(m.entries, func(p api.Proposal) bool { return p.ID == from.ID })
+	} else if next.ID == from.ID {
+		return nil
+	}
+	m.leave()
+	m.selected, m.page, m.loads = api.Proposal{}, nil, m.loads+1
+	if m.notice.tone != render.Bad {
+		m.notice = notice{}
+	}
+	if next.ID == from.ID {
+		return m.move(0)
+	}
+	m.selected = next
+	return m.load()
+}

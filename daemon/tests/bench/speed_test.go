@@ -1,0 +1,122 @@
+package bench
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"agentapprovals/daemon/api"
+	dt "agentapprovals/daemon/tests/daemontest"
+)
+
+func submit(a *dt.Agent) api.Proposal {
+	markdown, _ := document()
+	return a.Submit(markdown)
+}
+
+func BenchmarkRequest(b *testing.B) {
+	d := dt.Start(b, unlimited)
+	adapter := d.Agent("a")
+	memory(b, "Daemon, idle", d.PID(), "VmRSS", 25)
+	gate, echo := keep(b, adapter.Adapter()), keep(b, echoServer(b))
+	m := medians(30, 100, gate.request, echo.echo, commits(b))
+	fmt.Printf("  floors: echo %v, commit %v\n", m[1], m[2])
+	ratio("1 KiB request / (echo + commit)", m[0], m[1]+m[2], 2)
+	memory(b, "Adapter, peak", gate.cmd.Process.Pid, "VmHWM", 16)
+}
+
+func BenchmarkRead(b *testing.B) {
+	d := dt.Start(b, unlimited+fmt.Sprintf("[upstream.echo]\ncommand = [%q]\nread = [\"echo\"]\n", dt.Program(b, echoProgram)))
+	gate, direct := keep(b, d.Agent("a").Adapter("plans", "echo")), keep(b, echoServer(b))
+	m := medians(30, 100, gate.echo, direct.echo)
+	ratio("Added to a passed-through read / echo", m[0]-m[1], m[1], 3)
+}
+
+func BenchmarkThroughput(b *testing.B) {
+	const agents, each = 32, 50
+	d := dt.Start(b, unlimited)
+	var crowd []*dt.Agent
+	for i := range agents {
+		crowd = append(crowd, d.Agent(fmt.Sprint("a", i)))
+	}
+	commit := commits(b)
+	m := medians(7, 1, func() time.Duration {
+		return timed(func() {
+			var all sync.WaitGroup
+			for _, a := range crowd {
+				all.Go(func() {
+					for range each {
+						submit(a)
+					}
+				})
+			}
+			all.Wait()
+		}) / (agents * each)
+	}, func() (total time.Duration) {
+		for range agents * each {
+			total += commit()
+		}
+		return total / (agents * each)
+	})
+	row("32 agents, time a request / single commit", fmt.Sprintf("%d against %d a second", time.Second/m[0], time.Second/m[1]), float64(m[0])/float64(m[1]), 1, "x")
+	memory(b, "Daemon, peak with 32 agents", d.PID(), "VmHWM", 64)
+}
+
+// BenchmarkWake cannot see the commit itself, so it counts from sending the decision and takes off
+// one bare commit. That leaves an upper bound.
+func BenchmarkWake(b *testing.B) {
+	d := dt.Start(b, unlimited)
+	a, others := d.Agent("a"), d.Agent("others")
+	for range 1000 {
+		p := submit(others)
+		go func() { _, _ = others.Status(b.Context(), p.ID, api.MaxWait) }()
+		time.Sleep(200 * time.Microsecond)
+	}
+	gate := keep(b, a.Adapter())
+	m := medians(10, 30, func() time.Duration {
+		p := submit(a)
+		gate.send("tools/call", gate.params("approval_status", dt.Args{ProposalID: p.ID, WaitSeconds: 60}))
+		time.Sleep(2 * time.Millisecond)
+		var decided sync.WaitGroup
+		defer decided.Wait()
+		return timed(func() {
+			decided.Go(func() { d.Decide(api.Approve, p) })
+			if answer := gate.receive(); !strings.Contains(answer, `"approved"`) {
+				b.Fatal(answer)
+			}
+		})
+	}, gate.request, commits(b))
+	ratio("Decision to answer, 1,000 waiters / request", m[0]-m[2], m[1], 1)
+	memory(b, "Daemon, peak with 1,000 waiters", d.PID(), "VmHWM", 64)
+}
+
+func BenchmarkStarts(b *testing.B) {
+	d := dt.Start(b, unlimited)
+	a := d.Agent("a")
+	listed := func(cmd func() *exec.Cmd) subject {
+		return func() time.Duration {
+			var h *host
+			defer func() { h.stop() }()
+			command := cmd()
+			return timed(func() { h = startHost(b, command) })
+		}
+	}
+	m := medians(20, 5, listed(func() *exec.Cmd { return a.Adapter() }), listed(func() *exec.Cmd { return echoServer(b) }))
+	ratio("Adapter start to tools/list / echo server's", m[0], m[1], 1.5)
+
+	for range 10 {
+		submit(a)
+	}
+	m = medians(20, 5,
+		func() time.Duration { return run(b, dt.Command(dt.Self(), dt.Program(b, emptyProgram))) },
+		func() time.Duration { return run(b, d.Command(d.Owner, "aactl", "list")) },
+		func() time.Duration {
+			p := submit(a)
+			return run(b, d.Command(d.Owner, "aactl", "approve", p.ID, p.Digest))
+		})
+	ratio("aactl list / empty program", m[1], m[0], 5)
+	ratio("aactl approve / empty program", m[2], m[0], 5)
+}

@@ -1,0 +1,80 @@
+package gate
+
+// Section is one part of a review. A client draws it by its type, and knows nothing of the kind.
+type Section struct {
+	Type  SectionType `json:"type"`
+	Title string      `json:"title,omitempty"`
+	// Folded marks a section that is shown only on request, because it does not bear on the effect.
+	Folded bool `json:"folded,omitzero"`
+
+	Fields  []Field `json:"fields,omitempty"`
+	Text    *Value  `json:"text,omitzero"`
+	Before  *Value  `json:"before,omitzero"`
+	After   *Value  `json:"after,omitzero"`
+	Message string  `json:"message,omitempty"`
+}
+
+// SectionType says which of a section's members are set.
+type SectionType string
+
+// The types of section.
+const (
+	// SectionFields has Fields.
+	SectionFields SectionType = "fields"
+	// SectionText has Text.
+	SectionText SectionType = "text"
+	// SectionDiff has Before and After. One of them is absent for a value that was added or removed.
+	SectionDiff SectionType = "diff"
+	// SectionWarning has Message.
+	SectionWarning SectionType = "warning"
+)
+
+// Field is a labelled value. It has a Label or a Name, and a Text or a Value.
+type Field struct {
+	// Label is the gate's word for the field, and Name the agent's.
+	Label string `json:"label,omitempty"`
+	Name  *Value `json:"name,omitzero"`
+	// Text is the gate's own words, which may quote others.
+	Text  string `json:"text,omitempty"`
+	Value *Value `json:"value,omitzero"`
+}
+
+// Value points into stored bytes. A section names what an agent or an upstream wrote instead of
+// repeating it, so that the client reads it from bytes whose digest it has checked.
+type Value struct {
+	Digest string `json:"digest"`
+	Format Format `json:"format"`
+	// Pointer selects part of a JSON value, as in RFC 6901.
+	Pointer string `json:"pointer,omitempty"`
+	// Content is the selected bytes. The client fills it in; it is never sent.
+	Content string `json:"-"`
+}
+
+// Format is how bytes are written.
+type Format string
+
+// The formats.
+const (
+	FormatText     Format = "text"
+	FormatMarkdown Format = "markdown"
+	FormatJSON     Format = "json"
+)
+
+// Verb is something that the owner can do with a proposal.
+type Verb string
+
+// The verbs. VerbAttest is a reconciliation on the owner's word, for an effect that cannot be read back.
+const (
+	VerbApprove   Verb = "approve"
+	VerbChoose    Verb = "choose"
+	VerbEdit      Verb = "edit"
+	VerbReject    Verb = "reject"
+	VerbRevoke    Verb = "revoke"
+	VerbRenew     Verb = "renew"
+	VerbExport    Verb = "export"
+	VerbCancel    Verb = "cancel"
+	VerbReconcile Verb = "reconcile"
+	VerbAttest    Verb = "attest"
+	VerbAbandon   Verb = "abandon"
+	VerbRedact    Verb = "redact"
+)
