@@ -65,14 +65,14 @@ func (r *remote) reach(t *testing.T, bridged bool) *upstream.Server {
 	way := c.Upstreams["u"].Direct("")
 	t.Setenv("KEY", "hunter2")
 	if bridged {
-		path, program := filepath.Join(d.State, "u.sock"), dt.Program(t, "agentapprovalsd")
+		path, program := filepath.Join(d.State, "u.sock"), dt.Program(t, "agentapprovals-upstream")
 		l, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
 		dt.Must(t, err)
 		t.Cleanup(func() { l.Close() })
 		go func() {
 			for conn, err := l.AcceptUnix(); err == nil; conn, err = l.AcceptUnix() {
 				socket, _ := conn.File()
-				cmd := dt.Command(dt.Self(), program, "--dir", d.State, "--upstream", "u")
+				cmd := dt.Command(dt.Self(), program, "u", "--config", d.Config)
 				cmd.Stdin, cmd.Stdout, cmd.Env = socket, socket, append(cmd.Env, "KEY=hunter2")
 				go func() { _ = cmd.Run(); socket.Close(); conn.Close() }()
 			}

@@ -30,7 +30,6 @@ func run() int {
 	flags := pflag.NewFlagSet("agentapprovalsd", pflag.ContinueOnError)
 	dir := flags.String("dir", os.Getenv(api.EnvServiceDir), "the state `folder` (default $"+api.EnvServiceDir+")")
 	check := flags.Bool("check", false, "check the config file, and start nothing")
-	unit := flags.String("upstream", "", "be the upstream of this `name`, on standard input and output; its systemd unit does this")
 	version := flags.Bool("version", false, "print the version")
 	flags.Usage = func() { fmt.Print(usage, flags.FlagUsages()) }
 	err := flags.Parse(os.Args[1:])
@@ -54,8 +53,6 @@ func run() int {
 	case err != nil:
 	case *check:
 		err = daemon.CheckConfig(layout)
-	case *unit != "":
-		err = serveUpstream(layout, *unit)
 	default:
 		err = serve(layout)
 	}

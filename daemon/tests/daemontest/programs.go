@@ -59,6 +59,9 @@ func Program(t testing.TB, name string) string {
 	if os.Getenv(envBin) == "" {
 		t.Fatal("this package's TestMain must call daemontest.Main")
 	}
+	if name == "agentapprovalsd" {
+		Program(t, "agentapprovals-upstream") // The daemon looks for it in its own folder.
+	}
 	path := filepath.Join(os.Getenv(envBin), filepath.Base(name))
 	build, _ := built.LoadOrStore(name, sync.OnceValue(func() error {
 		if _, err := os.Stat(path); err == nil {

@@ -61,6 +61,7 @@ func (u *Upstream) Get(name string) string {
 //
 //	""           behave
 //	hold         wait until On says otherwise
+//	progress     send two progress notifications, "step 1" and "step 2", then wait until On says otherwise
 //	mute, crash  have the effect, then never answer, or exit
 //	error-after  have the effect, then answer with an error
 //	rpc-error, garbage, huge

@@ -20,6 +20,9 @@ type request struct {
 		Arguments struct {
 			Value json.RawMessage `json:"value"`
 		} `json:"arguments"`
+		Meta struct {
+			ProgressToken json.RawMessage `json:"progressToken"`
+		} `json:"_meta"`
 	} `json:"params"`
 }
 
@@ -60,8 +63,15 @@ func main() {
 
 func (r request) answer(step, act string) {
 	switch act {
+	case "progress":
+		if token := r.Params.Meta.ProgressToken; token != nil {
+			for n := 1; n <= 2; n++ {
+				fmt.Printf(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":%d,"total":2,"message":"step %[2]d"}}`+"\n", token, n)
+			}
+		}
+		fallthrough
 	case "hold":
-		for file("on-"+step) == "hold" {
+		for file("on-"+step) == act {
 			time.Sleep(2 * time.Millisecond)
 		}
 		r.answer(step, file("on-"+step))
