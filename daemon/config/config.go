@@ -7,19 +7,22 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"math"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/pelletier/go-toml/v2"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/config/configfile"
 	"agentapprovals/gate"
 )
 
 // maxDocumentBytes keeps the largest document inside a request body, escapes and base64 included.
 const maxDocumentBytes = 1 << 20
+
+const bom = "\uFEFF"
 
 const maxTTL = 365 * 24 * time.Hour
 
@@ -38,41 +41,48 @@ type Config struct {
 	// OwnerUID is Owner resolved, or nil if there is none.
 	OwnerUID *uint32 `toml:"-"`
 
+	// path and text are those of the file that errors refer to.
 	path string
 	text []byte
+	// files are all that Load read.
+	files []configfile.File
 }
 
-// Limits hold for each agent.
+// Limits apply to each agent.
 type Limits struct {
-	Pending           int   `toml:"pending"`
-	RequestsPerSecond int   `toml:"requests_per_second"`
-	Waiters           int   `toml:"waiters"`
-	StoredBytes       int64 `toml:"stored_bytes"`
+	Pending           int  `toml:"pending"`
+	RequestsPerSecond int  `toml:"requests_per_second"`
+	Waiters           int  `toml:"waiters"`
+	StoredBytes       Size `toml:"stored_bytes"`
 }
 
-// Document is the checks of a document.
+// Document is the rules that a proposed document must pass.
 type Document struct {
 	MaxBytes     int      `toml:"max_bytes"`
 	Sections     []string `toml:"sections"`
 	Placeholders []string `toml:"placeholders"`
 }
 
-// Duration is a length of time, written like "90m" or "8h".
+// Duration is a length of time, written like "90m", "8h" or "2d".
 type Duration string
 
 // Get returns the length, which Parse has checked. It is zero if the key was left out.
 func (d Duration) Get() time.Duration {
-	v, _ := time.ParseDuration(string(d))
+	v, _ := api.ParseDuration(string(d))
 	return v
 }
 
-// Load reads the file at path. If there is none, the defaults hold.
-func Load(path string) (*Config, error) {
-	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot read the config: %w", err)
+// Size is a number of bytes, written as a whole number or like "1GiB".
+type Size int64
+
+// UnmarshalText leaves a text that is not a size as zero, so that validate reports it with its line.
+func (s *Size) UnmarshalText(text []byte) error {
+	*s = 0
+	// ParseBytes would read the decimal comma of "1,5GiB" as 15 GiB.
+	if n, err := humanize.ParseBytes(strings.ReplaceAll(string(text), "_", "")); err == nil && !bytes.ContainsRune(text, ',') {
+		*s = Size(min(n, math.MaxInt64))
 	}
-	return Parse(path, text)
+	return nil
 }
 
 // Parse reads text, and names path in its errors.
@@ -85,19 +95,26 @@ func Parse(path string, text []byte) (*Config, error) {
 			Sections:     []string{"Summary", "Details", "Verification"},
 			Placeholders: []string{"TODO", "FIXME", "TBD"},
 		},
-		path: path,
-		text: bytes.TrimPrefix(text, []byte("\uFEFF")),
+		Upstreams: map[string]*Upstream{},
 	}
-	if bytes.HasPrefix(text, []byte{0xFF, 0xFE}) || bytes.HasPrefix(text, []byte{0xFE, 0xFF}) {
-		return nil, fmt.Errorf("%s:1: the file is UTF-16; save it as UTF-8", path)
-	}
-	if err := toml.NewDecoder(bytes.NewReader(c.text)).DisallowUnknownFields().Decode(c); err != nil {
-		return nil, c.decodeError(err)
+	if err := c.decode(path, text); err != nil {
+		return nil, err
 	}
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Config) decode(path string, text []byte) error {
+	c.path, c.text = path, bytes.TrimPrefix(text, []byte(bom))
+	if bytes.HasPrefix(text, []byte{0xFF, 0xFE}) || bytes.HasPrefix(text, []byte{0xFE, 0xFF}) {
+		return fmt.Errorf("%s:1: the file is UTF-16; save it as UTF-8", path)
+	}
+	if err := toml.NewDecoder(bytes.NewReader(c.text)).DisallowUnknownFields().Decode(c); err != nil {
+		return c.decodeError(err)
+	}
+	return nil
 }
 
 func (c *Config) validate() error {
@@ -108,6 +125,7 @@ func (c *Config) validate() error {
 		c.checkRange(c.Limits.Pending, 1<<30, "limits", "pending"),
 		c.checkRange(c.Limits.RequestsPerSecond, 1<<30, "limits", "requests_per_second"),
 		c.checkRange(c.Limits.Waiters, 1024, "limits", "waiters"),
+		c.checkSize(c.Limits.StoredBytes, "limits", "stored_bytes"),
 		c.checkRange(c.Document.MaxBytes, maxDocumentBytes, "document", "max_bytes"),
 		c.checkWords(c.Document.Sections, "document", "sections"),
 		c.checkWords(c.Document.Placeholders, "document", "placeholders"),
@@ -131,9 +149,9 @@ func (c *Config) resolveOwner() error {
 }
 
 func (c *Config) checkDuration(d Duration, least, most time.Duration, key ...string) error {
-	v, err := time.ParseDuration(string(d))
+	v, err := api.ParseDuration(string(d))
 	if err != nil {
-		return c.At(fmt.Errorf(`%q is not a length of time; write it like "45s", "30m" or "48h"`, d), key...)
+		return c.At(err, key...)
 	}
 	if v < least || v > most {
 		return c.At(fmt.Errorf("%s is not between %s and %s", d, least, most), key...)
@@ -144,6 +162,13 @@ func (c *Config) checkDuration(d Duration, least, most time.Duration, key ...str
 func (c *Config) checkRange(n, most int, key ...string) error {
 	if n < 1 || n > most {
 		return c.At(fmt.Errorf("%d is not between 1 and %d", n, most), key...)
+	}
+	return nil
+}
+
+func (c *Config) checkSize(s Size, key ...string) error {
+	if s < 1 {
+		return c.At(errors.New(`expected a size above zero: a number of bytes, or a string like "500MiB" or "2GiB"`), key...)
 	}
 	return nil
 }

@@ -24,13 +24,32 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestTimesAndSizesAsPeopleWriteThem(t *testing.T) {
+	for text, want := range map[string]time.Duration{"1d": 24 * time.Hour, "1w2d": 216 * time.Hour, "1.5h": 90 * time.Minute} {
+		if c, err := Parse("c.toml", []byte("ttl = '"+text+"'")); err != nil || c.TTL.Get() != want {
+			t.Errorf("ttl = %s: got %+v, %v", text, c, err)
+		}
+	}
+	for text, want := range map[string]Size{"4096": 4096, "1_000_000": 1e6, "'1GiB'": 1 << 30, "'1.5 MiB'": 3 << 19, "'500MB'": 500e6} {
+		if c, err := Parse("c.toml", []byte("limits.stored_bytes = "+text)); err != nil || c.Limits.StoredBytes != want {
+			t.Errorf("stored_bytes = %s: got %+v, %v", text, c, err)
+		}
+	}
+}
+
 func TestErrorsNameFileLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"\nonwer = \"a\"":                   "c.toml:2: onwer: unknown key",
 		"\nTTL = \"1h\"":                    "c.toml:2: TTL: unknown key",
 		"[limits]\nttl = \"1h\"":            "c.toml:2: limits.ttl: unknown key",
 		"\n\n[limit]\npending = 1":          "c.toml:3: limit: unknown key",
-		"\nttl = \"1d\"":                    `c.toml:2: ttl: "1d" is not a length of time`,
+		"\nlimits.stored_bytes = 0":         "c.toml:2: limits.stored_bytes: expected a size",
+		"\nlimits.stored_bytes = -5":        "c.toml:2: limits.stored_bytes: expected a size",
+		"\nlimits.stored_bytes = 'lots'":    "c.toml:2: limits.stored_bytes: expected a size",
+		"\nlimits.stored_bytes = '1,5GiB'":  "c.toml:2: limits.stored_bytes: expected a size",
+		"\nlimits.stored_bytes = true":      "c.toml:2: limits.stored_bytes: expected a",
+		"\nlimits.stored_bytes = [1]":       "c.toml:2: limits.stored_bytes: expected a",
+		"\nttl = \"1y\"":                    `c.toml:2: ttl: "1y" is not a length of time`,
 		"\nttl = \"-1h\"":                   "c.toml:2: ttl: -1h is not between",
 		"\nttl = 3600":                      "c.toml:2: ttl: expected a length of time in quotes",
 		"\nowner = 1000":                    "c.toml:2: owner: expected a string in quotes",

@@ -17,6 +17,10 @@ import (
 
 // At returns err with the file and line of a key, or of the nearest table around it.
 func (c *Config) At(err error, key ...string) error {
+	return c.errorAt(c.line(key...), key, err.Error())
+}
+
+func (c *Config) line(key ...string) int {
 	line, matched := 1, 0
 	for path, at := range c.keys() {
 		n := 0
@@ -27,7 +31,7 @@ func (c *Config) At(err error, key ...string) error {
 			line, matched = at, n
 		}
 	}
-	return c.errorAt(line, key, err.Error())
+	return line
 }
 
 func (c *Config) errorAt(line int, key []string, cause string) error {
@@ -100,13 +104,15 @@ func (c *Config) decodeError(err error) error {
 	return c.errorAt(line, e.Key(), cause)
 }
 
-// expected words a Go type for someone who writes TOML.
+// expected describes a Go type for someone who writes TOML.
 func expected(goType string) string {
 	switch {
 	case goType == "string":
 		return "a string in quotes"
 	case goType == "int":
 		return "a whole number"
+	case goType == "config.Size":
+		return `a number of bytes, or a size in quotes like "2GiB"`
 	case goType == "config.Duration":
 		return `a length of time in quotes, like "30m"`
 	case strings.HasPrefix(goType, "[]"):

@@ -70,7 +70,7 @@ func checkURL(text string) error {
 	case err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http":
 		return errors.New("it is not an https:// address")
 	case u.User != nil:
-		return errors.New("every account can read this file, so keep the password in a secret header instead")
+		return errors.New("a password does not belong in the address; send it in a secret header instead")
 	case u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback():
 		return errors.New("plain http:// would expose the calls and their secret; use https://, except on loopback")
 	}

@@ -41,7 +41,7 @@ func TestUpstreamErrorsNameFileLineAndCause(t *testing.T) {
 		table + "command = 'x'":                   "2: upstream.u.command: expected a list",
 		table + "comand = ['x']":                  "2: upstream.u.comand: unknown key",
 		table + "url = 'http://example.com'":      "2: upstream.u.url: plain http://",
-		table + "url = 'https://a:b@example.com'": "2: upstream.u.url: every account",
+		table + "url = 'https://a:b@example.com'": "2: upstream.u.url: a password",
 		table + "command = ['x']\nwait = '1'":     "3: upstream.u.wait: ",
 		write + "label = 'args.'":                 "4: upstream.u.write.t.label: Syntax error",
 		write + "rules = [{require = 'before'}]":  "4: upstream.u.write.t.rules.1.require: undeclared reference to 'before'",

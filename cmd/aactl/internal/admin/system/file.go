@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
-// WriteFile makes path a file of ours with this content and mode, whole or not at all, whatever the
-// umask. Missing folders can be entered by whoever can read the file. It reports whether it wrote.
+// WriteFile atomically and durably replaces path with this content and mode, whatever the umask. It creates
+// missing folders so that whoever can read the file can enter them. It reports whether anything changed.
 func WriteFile(path string, content []byte, mode fs.FileMode) (changed bool, err error) {
 	if Is(path, uint32(os.Geteuid()), mode) {
 		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
@@ -35,16 +37,16 @@ func replace(path string, content []byte, mode fs.FileMode) error {
 	if err := makeFolder(dir, mode|mode&0o444>>2); err != nil {
 		return err
 	}
-	f, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*")
+	// The temporary file stays in dir, so that it is as closed to other accounts as the result.
+	f, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(mode), renameio.WithTempDir(dir))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(content)
-	if err := errors.Join(err, f.Chmod(mode), f.Sync(), f.Close()); err != nil {
+	defer f.Cleanup() //nolint:errcheck // It only removes the temporary file after a failure.
+	if _, err := f.Write(content); err != nil {
 		return err
 	}
-	if err := os.Rename(f.Name(), path); err != nil {
+	if err := f.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	folder, err := os.Open(dir)
