@@ -63,7 +63,7 @@ bench:
 	go test -tags system -run '^$$' -bench '$(BENCH)' -benchtime 1x $(AS_ROOT) ./packaging/tests/systemtest
 
 vet:
-	go vet -tags system,hosts ./...
+	go vet -tags system,hosts,manual ./...
 
 lint:
 	go run $(LINT) run
@@ -111,7 +111,9 @@ programs-%:
 # Man pages and completions come from the programs themselves, so those must run here.
 manual: programs-$(HOST)
 	rm -rf $(WORK)/manual
-	CGO_ENABLED=0 go run -trimpath ./packaging/manual $(WORK)/manual $(VERSION) $(PROGRAMS:%=$(WORK)/$(HOST)/bin/%)
+	for program in $(PROGRAMS); do \
+		CGO_ENABLED=0 go run -trimpath -tags manual ./cmd/$$program $(WORK)/manual $(VERSION) || exit; \
+	done
 	$(WORK)/$(HOST)/bin/aactl completion bash >$(WORK)/manual/aactl
 	$(WORK)/$(HOST)/bin/aactl completion zsh >$(WORK)/manual/_aactl
 	$(WORK)/$(HOST)/bin/aactl completion fish >$(WORK)/manual/aactl.fish

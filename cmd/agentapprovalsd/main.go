@@ -2,63 +2,58 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"agentapprovals/daemon"
 	"agentapprovals/daemon/api"
 )
 
-const usage = `agentapprovalsd holds what agents propose, and carries out what the owner approves.
+const help = `agentapprovalsd holds what agents propose, and carries out what the owner approves.
+With no options it expects to be started by systemd, with activated sockets.
 
-Usage:
-  agentapprovalsd              as systemd starts it, with activated sockets
-  agentapprovalsd --dir DIR    keep the sockets, config, database and exports in DIR
+SIGHUP reloads the config. SIGTERM finishes claimed work and stops.`
 
-SIGHUP reloads the config. SIGTERM finishes claimed work and stops.
-
-Flags:
-`
-
-func main() { os.Exit(run()) }
-
-func run() int {
-	flags := pflag.NewFlagSet("agentapprovalsd", pflag.ContinueOnError)
-	dir := flags.String("dir", os.Getenv(api.EnvServiceDir), "the state `folder` (default $"+api.EnvServiceDir+")")
-	check := flags.Bool("check", false, "check the config file, and start nothing")
-	version := flags.Bool("version", false, "print the version")
-	flags.Usage = func() { fmt.Print(usage, flags.FlagUsages()) }
-	err := flags.Parse(os.Args[1:])
-	if err == nil && flags.NArg() > 0 {
-		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	}
-	switch {
-	case errors.Is(err, pflag.ErrHelp):
-		return 0
-	case err != nil:
-		fmt.Fprintf(os.Stderr, "agentapprovalsd: %v; see --help\n", err)
-		return 2
-	case *version:
-		fmt.Println("agentapprovalsd", api.Version)
-		return 0
-	}
-	if *dir != "" {
-		*dir, err = filepath.Abs(*dir)
-	}
-	switch layout := api.NewLayout(*dir); {
-	case err != nil:
-	case *check:
-		err = daemon.CheckConfig(layout)
-	default:
-		err = serve(layout)
-	}
-	if err != nil {
+func main() {
+	cmd, started := newCommand(), false
+	cmd.PreRun = func(*cobra.Command, []string) { started = true }
+	if err := cmd.Execute(); err != nil && started {
 		fmt.Fprintln(os.Stderr, "agentapprovalsd:", err)
-		return 1
+		os.Exit(1)
+	} else if err != nil {
+		fmt.Fprintf(os.Stderr, "agentapprovalsd: %v; see --help\n", err)
+		os.Exit(2)
 	}
-	return 0
+}
+
+func newCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "agentapprovalsd", Short: "The approval gate's daemon", Long: help, Args: cobra.NoArgs,
+		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	dir := cmd.Flags().String("dir", "", "keep the sockets, config, database and exports in `DIR` (default $"+api.EnvServiceDir+")")
+	check := cmd.Flags().Bool("check", false, "check the config, and start nothing")
+	version := cmd.Flags().Bool("version", false, "print the version")
+	cmd.RunE = func(*cobra.Command, []string) (err error) {
+		if *version {
+			fmt.Println("agentapprovalsd", api.Version)
+			return nil
+		}
+		if !cmd.Flags().Changed("dir") {
+			*dir = os.Getenv(api.EnvServiceDir)
+		}
+		if *dir != "" {
+			if *dir, err = filepath.Abs(*dir); err != nil {
+				return err
+			}
+		}
+		if *check {
+			return daemon.CheckConfig(api.NewLayout(*dir))
+		}
+		return serve(api.NewLayout(*dir))
+	}
+	return cmd
 }
