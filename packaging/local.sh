@@ -6,6 +6,7 @@ set -eu
 umask 022
 scripts=$(dirname "$0")/scripts
 prefix=/usr/local
+PATH=$prefix/bin:$PATH
 manifest=$prefix/lib/agentapprovals/installed-files
 
 fail() {
@@ -37,7 +38,7 @@ install)
 		install -D -m "$mode" "$tree/$file" "$prefix/$file"
 	done
 	"$scripts/postinstall" local
-	PATH=$prefix/bin:$PATH exec aactl setup ${owner:+"--owner=$owner"}
+	exec aactl setup ${owner:+"--owner=$owner"}
 	;;
 remove | purge)
 	[ -e "$manifest" ] || fail "cannot uninstall: 'make install' has put nothing in $prefix"

@@ -44,7 +44,7 @@ func (m *Machine) Run(t testing.TB, user, script string) Result {
 	// What the script leaves in the background may keep the output open.
 	cmd.WaitDelay = time.Second
 	daemontest.Must(t, cmd.Start())
-	limit := time.AfterFunc(patience, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })
+	limit := time.AfterFunc(stepTimeout, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })
 	err := cmd.Wait()
 	if !limit.Stop() {
 		t.Fatalf("as %s, this did not end:\n%s\noutput:\n%s", user, script, &out)

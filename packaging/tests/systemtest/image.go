@@ -110,6 +110,30 @@ func Package(t testing.TB, format, version string) []byte {
 	return file
 }
 
+// firstReleaseCommit is release 0.1.0.
+const firstReleaseCommit = "f12c39e"
+
+// FirstRelease returns a folder with the source of release 0.1.0, and its deb in dist/. It is built once and kept.
+func FirstRelease(t testing.TB) string {
+	t.Helper()
+	dir := filepath.Join(cacheDir, "release-"+firstReleaseCommit)
+	daemontest.Must(t, locked("release", func() error {
+		if _, err := os.Stat(dir); err == nil {
+			return nil
+		}
+		cmd := exec.Command("sh", "-ec", `rm -rf "$0.partial"; mkdir "$0.partial"
+			git -c safe.directory='*' -C "$1" archive --output="$0.partial/source.tar" "$2"
+			cd "$0.partial"; tar -xf source.tar
+			make package FORMATS=deb ARCHES="$3"
+			rm -r source.tar .cache; mv "$0.partial" "$0"`, dir, repo, firstReleaseCommit, runtime.GOARCH)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("cannot build release 0.1.0, which needs a clone with its history: %w\n%s", err, out)
+		}
+		return nil
+	}))
+	return dir
+}
+
 // locked runs work while no other test process works on the same part of the cache.
 func locked(part string, work func() error) error {
 	if err := os.MkdirAll(cacheDir, 0o700); err != nil {

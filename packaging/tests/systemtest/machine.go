@@ -26,8 +26,8 @@ const (
 	Owner = "owner"
 )
 
-// patience bounds a boot or a script, so that a hang fails one test and shows its output.
-const patience = 3 * time.Minute
+// stepTimeout bounds a boot or a script, so that a hang fails one test and shows its output.
+const stepTimeout = 3 * time.Minute
 
 //go:embed boot.sh
 var bootScript string
@@ -91,7 +91,7 @@ func (r Release) BootBare(t testing.TB, options ...string) *Machine {
 	cmd.Stdout, cmd.Stderr = &console, &console
 	// A signal to the test's process group must leave the script alive to clean up.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	lifeline, err := cmd.StdinPipe()
+	stdin, err := cmd.StdinPipe()
 	daemontest.Must(t, err)
 	daemontest.Must(t, cmd.Start())
 	ended := make(chan error, 1)
@@ -105,7 +105,7 @@ func (r Release) BootBare(t testing.TB, options ...string) *Machine {
 			journal, _ := m.Command(Root, "journalctl", "--lines=30", "--unit=agentapprovals*").CombinedOutput()
 			t.Logf("the end of the journal:\n%s", journal)
 		}
-		lifeline.Close()
+		stdin.Close()
 		if err := <-ended; err != nil || m.leader == "" {
 			t.Errorf("cannot run the machine: %v\n%s", err, &console)
 		}
@@ -154,7 +154,7 @@ func (m *Machine) Reboot(t testing.TB) {
 // awaitBoot reads what systemd-nspawn reports: first the leader's PID, then that the boot is done.
 func (m *Machine) awaitBoot(t testing.TB) {
 	t.Helper()
-	timeout := time.After(patience)
+	timeout := time.After(stepTimeout)
 	for ready := false; !ready || m.leader == ""; {
 		var notice string
 		select {

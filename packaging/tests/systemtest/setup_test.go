@@ -161,7 +161,12 @@ func setupKeepsConfig(t *testing.T, m *Machine) {
 
 	const bad = "ttl = \"2h\"\nttll = 1\n"
 	m.Write(t, setupConfig, 0o644, []byte(bad))
-	m.expectRun(t, Owner, "sudo aactl setup", 1, "config.toml:2: ttll: unknown key")
+	const files = "find /etc -printf '%p %i %C@\\n'"
+	before := m.Must(t, Root, files)
+	m.expectRun(t, Owner, "sudo aactl setup", 1, setupConfig+":2: ttll: unknown key")
+	if m.Must(t, Root, files) != before {
+		t.Error("set-up wrote to /etc before it refused the config")
+	}
 	if got := m.Must(t, Root, "cat "+setupConfig); got != bad {
 		t.Errorf("a refused config is now %q", got)
 	}
@@ -208,6 +213,7 @@ func setupChangesOwner(t *testing.T, m *Machine) {
 	m.Must(t, "second", "aactl status; ls /var/lib/agentapprovals/approved; test -w /run/agentapprovals/run.sock")
 	m.expectRun(t, Owner, "aactl status", 1, "only the owner")
 	m.expectRun(t, Owner, "ls /var/lib/agentapprovals/approved", 2, "Permission denied")
+	m.expectRun(t, Owner, "cat "+setupConfig, 1, "Permission denied")
 	m.expectRun(t, Owner, "test -w /run/agentapprovals/run.sock", 1)
 	m.expectRun(t, "aa-agent", setupCall, 0)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/tests/daemontest"
 )
 
@@ -19,7 +20,7 @@ const (
 	adsData     = "/var/lib/agentapprovals-upstream-ads/"
 	// leftovers prints all that an upstream can leave behind, but for its data.
 	leftovers = `cat /etc/agentapprovals/config.toml; find /etc/agentapprovals /etc/systemd /run/agentapprovals/ \
-		\( -name '*upstream-*' -o -path '*/secrets*' -o -path '*/upstream/*' \) | sort`
+		\( -name '*upstream-*' -o -path '/etc/agentapprovals/*' -o -path '*/upstream/*' \) | sort`
 )
 
 // nosyServer records what its unit lets it do, and then is adsandbox.
@@ -37,20 +38,37 @@ try() { name=$1; shift; if "$@" >/dev/null 2>&1; then echo "$name: yes"; else ec
 exec adsandbox
 `
 
-// apply proposes a call through `aactl run`, approves it, and returns what aactl said.
-func (g installedGate) apply(t *testing.T, upstream, tool, arguments string) (out string) {
+// plan proposes a call through `aactl run`, with an adapter that is gone when it returns.
+func (g installedGate) plan(t *testing.T, upstream, tool, arguments string) (p api.Proposal) {
 	t.Helper()
 	if !t.Run(tool, func(t *testing.T) {
 		host := daemontest.Connect(t, g.Command(Owner, "aactl", "run", "--", "agentapprovals-mcp", "plans", upstream), nil)
-		p := host.Proposal(tool, json.RawMessage(arguments))
-		out = g.Must(t, Owner, "aactl approve "+p.ID+" "+p.Digest)
-		if p = host.Proposal("get_plan", map[string]string{"plan_id": p.ID}); p.State != "applied" {
-			t.Fatalf("the plan is %s", p.State)
-		}
+		p = host.Proposal(tool, json.RawMessage(arguments))
 	}) {
 		t.FailNow()
 	}
+	return p
+}
+
+// apply proposes a call, approves it, and returns what aactl said.
+func (g installedGate) apply(t *testing.T, upstream, tool, arguments string) string {
+	t.Helper()
+	p := g.plan(t, upstream, tool, arguments)
+	out := g.Must(t, Owner, "aactl approve "+p.ID+" "+p.Digest)
+	g.prints(t, Owner, "aactl show --json "+p.ID+" | jq -r .state", "applied")
 	return out
+}
+
+// startWebServer serves MCP on the machine's port 8080, to callers with the header "Authorization: Bearer made-up".
+func startWebServer(t *testing.T, m *Machine) {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "webserver")
+	build := exec.Command("go", "build", "-o", program, "./testdata/webserver")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	daemontest.Must(t, build.Run())
+	m.Copy(t, "/usr/local/bin/webserver", 0o755, program)
+	m.Must(t, Root, "systemd-run --setenv 'WANT=Bearer made-up' webserver 127.0.0.1:8080")
+	m.comesTrue(t, "curl -s 127.0.0.1:8080")
 }
 
 func TestUpstreamLife(t *testing.T) {
@@ -70,10 +88,10 @@ func TestUpstreamLife(t *testing.T) {
 	g.refuses(t, gateAgent, "cat /etc/agentapprovals/secrets/ads/ADS_KEY", "Permission denied")
 	g.refuses(t, gateAgent, "cat "+adsData+"report", "Permission denied")
 	g.refuses(t, gateAgent, "curl -v --unix-socket /run/agentapprovals/upstream/ads.sock http://ads/", "Permission denied")
-	g.prints(t, Root, "{ journalctl; cat /etc/agentapprovals/config.toml; systemctl cat 'agentapprovals*'; } | grep -c "+adsKey+" || true", "0")
-	g.prints(t, Owner, "sudo aactl doctor | grep -c '^ok .* upstream-'", "2")
-	g.Must(t, Root, "chmod 666 /run/agentapprovals/upstream/ads.sock; chmod -R go+rX /etc/agentapprovals/secrets")
-	g.prints(t, Owner, "sudo aactl doctor 2>&1 | grep -c '^HOLE .* upstream-'", "3")
+	g.prints(t, Root, "{ journalctl; cat /etc/agentapprovals/upstreams/*; systemctl cat 'agentapprovals*'; } | grep -c "+adsKey+" || true", "0")
+	g.prints(t, Owner, "sudo aactl doctor | grep -c '^ok .* upstream-'", "3")
+	g.Must(t, Root, "chmod 666 /run/agentapprovals/upstream/ads.sock; chmod -R go+rX /etc/agentapprovals")
+	g.prints(t, Owner, "sudo aactl doctor 2>&1 | grep -c '^HOLE .* upstream-'", "5")
 	g.Must(t, Root, "chmod -R go= /etc/agentapprovals/secrets")
 	g.Must(t, Owner, "sudo aactl setup; sudo aactl doctor")
 
@@ -124,15 +142,9 @@ func TestUpstreamOptions(t *testing.T) {
 	sh.start(addUpstream+"asked --secret KEY -- adsandbox", "Value of KEY: ")
 	sh.start("typed-key", "[y/N] ")
 	sh.enter("y", "plans asked")
-	g.prints(t, Root, "cat /etc/agentapprovals/secrets/asked/KEY; grep -A1 asked /etc/agentapprovals/config.toml | grep -c ^read", "typed-key1")
+	g.prints(t, Root, "cat /etc/agentapprovals/secrets/asked/KEY; grep -c ^read /etc/agentapprovals/upstreams/asked.toml", "typed-key1")
 
-	program := filepath.Join(t.TempDir(), "webserver")
-	build := exec.Command("go", "build", "-o", program, "./testdata/webserver")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	daemontest.Must(t, build.Run())
-	g.Copy(t, "/usr/local/bin/webserver", 0o755, program)
-	g.Must(t, Root, "systemd-run --setenv 'WANT=Bearer made-up' webserver 127.0.0.1:8080")
-	g.comesTrue(t, "curl -s 127.0.0.1:8080")
+	startWebServer(t, g.Machine)
 	const web = addUpstream + "web --url http://127.0.0.1:8080/mcp --header Authorization"
 	g.refuses(t, Owner, web+" <<<'Bearer wrong'", "Unauthorized")
 	g.Must(t, Owner, web+" <<<'Bearer made-up'")

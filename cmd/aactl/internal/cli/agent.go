@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http/httptrace"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +17,7 @@ import (
 	"agentapprovals/cmd/aactl/internal/admin/tokenfile"
 	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/apiclient"
+	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
 
@@ -42,8 +47,8 @@ func (a *app) agentAdd() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.issueToken("Added", *path, "name a new file, or delete this one if no agent uses it", func(hash string) (api.Agent, error) {
-			return a.client.AddAgent(cmd.Context(), api.NewAgent{Name: args[0], UID: &uid, TokenHash: hash, Cooperative: *cooperative})
+		return a.issueToken(cmd.Context(), "Added", *path, "name a new file, or delete this one if no agent uses it", func(ctx context.Context, hash string) (api.Agent, error) {
+			return a.client.AddAgent(ctx, api.NewAgent{Name: args[0], UID: &uid, TokenHash: hash, Cooperative: *cooperative})
 		})
 	}
 	return cmd
@@ -59,8 +64,8 @@ func (a *app) agentRotate() *cobra.Command {
 	path := tokenFileFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ifExists := fmt.Sprintf("rotate with `--token-file %[1]s`, then run `mv %[1]s %[2]s`", escape.Word(*path+".new"), escape.Word(*path))
-		return a.issueToken("Rotated", *path, ifExists, func(hash string) (api.Agent, error) {
-			return a.client.RotateAgent(cmd.Context(), args[0], hash)
+		return a.issueToken(cmd.Context(), "Rotated", *path, ifExists, func(ctx context.Context, hash string) (api.Agent, error) {
+			return a.client.RotateAgent(ctx, args[0], hash)
 		})
 	}
 	return cmd
@@ -77,7 +82,7 @@ type issued struct {
 }
 
 // issueToken writes a new token to path and has register tell the daemon its hash.
-func (a *app) issueToken(done, path, ifExists string, register func(hash string) (api.Agent, error)) error {
+func (a *app) issueToken(ctx context.Context, done, path, ifExists string, register func(ctx context.Context, hash string) (api.Agent, error)) error {
 	if path == "" {
 		return usageError("--token-file is required: a token is never printed")
 	}
@@ -93,9 +98,11 @@ func (a *app) issueToken(done, path, ifExists string, register func(hash string)
 		return fmt.Errorf("cannot write the token file: %w; name a place that you can write to", err)
 	}
 	defer file.Close()
-	agent, err := register(hash)
-	if inDoubt(err) {
-		return fmt.Errorf("%s is kept in case its token is now in force: %w", path, err)
+	// The client resends a request whose reply was lost, so its last error does not tell whether an earlier attempt arrived.
+	var connected atomic.Bool
+	agent, err := register(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}), hash)
+	if err != nil && connected.Load() && !isFinalRefusal(err) {
+		return fmt.Errorf("%s is kept, because the daemon may have taken its token: %w", path, err)
 	} else if err != nil {
 		return errors.Join(err, file.Remove())
 	}
@@ -114,6 +121,12 @@ func (a *app) issueToken(done, path, ifExists string, register func(hash string)
 	}
 	lines = append(lines, "The adapter reads ~/"+apiclient.TokenPath+", or $"+api.EnvTokenFile+".")
 	return a.print(issued{agent, path}, lines...)
+}
+
+// isFinalRefusal reports whether the daemon refused in a way that it would have refused every earlier attempt too.
+func isFinalRefusal(err error) bool {
+	refusal, ok := errors.AsType[*gate.Error](err)
+	return ok && slices.Contains([]gate.Code{gate.CodeInvalid, gate.CodeConflict, gate.CodeNotFound, gate.CodeUnauthorized}, refusal.Code)
 }
 
 func describe(done string, agent api.Agent) string {
@@ -146,7 +159,7 @@ func (a *app) agentList() *cobra.Command {
 func (a *app) agentRemove() *cobra.Command {
 	return &cobra.Command{
 		Use:     "remove NAME",
-		Short:   "Shut an agent out at once; its proposals stay on record",
+		Short:   "Remove an agent at once, and close its open proposals",
 		Example: "  aactl agent remove claude",
 		Args:    takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {

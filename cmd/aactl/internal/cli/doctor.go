@@ -58,7 +58,7 @@ func findingLines(report doctor.Report) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%-7s %-25s %s", status, subject, text))
 	}
 	if report.OK && slices.ContainsFunc(report.Findings, func(f doctor.Finding) bool { return f.Status == doctor.Note }) {
-		lines = append(lines, "No holes found, but agents can reach the servers in the notes above.")
+		lines = append(lines, "No holes found, but see the notes above.")
 	} else if report.OK {
 		lines = append(lines, "No holes found.")
 	}

@@ -16,6 +16,7 @@ import (
 	"agentapprovals/cmd/aactl/internal/review/prompt"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
+	"agentapprovals/gate/escape"
 )
 
 func (a *app) upstreamAdd() *cobra.Command {
@@ -26,8 +27,10 @@ func (a *app) upstreamAdd() *cobra.Command {
 Each of its tools becomes a plan, except those that you confirm as reads.
 
 A secret comes from a prompt, from standard input if that is no terminal, or from
-a file with VAR=@FILE. It is never an argument. If the config already has the
-table [upstream.NAME], that is used. A failed add changes nothing.`,
+a file with VAR=@FILE. It is never an argument.
+
+The table [upstream.NAME] is written to /etc/agentapprovals/upstreams/NAME.toml. If
+the config already has that table, it is used. A failed add changes nothing.`,
 		Example: `  sudo aactl upstream add ads -- adsandbox
   sudo aactl upstream add tracker --secret TRACKER_KEY -- tracker-mcp
   sudo aactl upstream add crm --url https://crm.example/mcp --header Authorization`,
@@ -93,27 +96,30 @@ func (a *app) addUpstream(ctx context.Context, r provision.Request, yes bool) er
 	if err := draft.ReadSecrets(a.in, a.err); err != nil {
 		return err
 	}
-	// From here an interrupt must leave time to take the changes back.
+	// From here an interrupt must leave time to roll back.
 	work, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	u, lastWords, err := m.Add(work, draft)
+	u, journal, err := m.Add(work, draft)
 	stop()
 	if err != nil {
-		if a.json && lastWords != "" {
-			return fmt.Errorf("%w; its last words: %s", err, lastWords)
+		if a.json && journal != "" {
+			return fmt.Errorf("%w; its last output: %s", err, journal)
 		}
-		_ = a.err.lines(a.err.style().Quoted("Its last words", lastWords)...)
+		_ = a.err.lines(a.err.style().Quoted("Its last output", journal)...)
 		return err
 	}
-	if hinted := draft.Hinted(u); len(hinted) > 0 {
-		if yes, err = a.confirmReads(r.Name, hinted, yes); yes {
-			u, err = m.SetReads(ctx, r.Name, hinted)
+	if readOnly := draft.ReadOnlyTools(u); len(readOnly) > 0 {
+		if yes, err = a.confirmReads(draft, readOnly, yes); yes {
+			u, err = m.SetReads(ctx, draft, readOnly)
 		}
 		if err != nil {
 			return fmt.Errorf("upstream %s is added, with no reads: %w", r.Name, err)
 		}
 	}
 	result, style := added{u, setup.RegisterUpstream(ctx, r.Name)}, a.out.style()
-	lines := slices.Concat([]string{"Added " + r.Name + "."}, style.Upstream(u))
+	lines := slices.Concat([]string{"Added " + r.Name + "."}, style.Upstream(u), style.Field("Config", draft.ConfigFile()))
+	if old := draft.MovedFrom(); old != "" {
+		lines = append(lines, style.Field("Moved", "its table was in "+a.layout.Config+", whose former text is kept in "+old)...)
+	}
 	for _, host := range result.Hosts {
 		if host.State != setup.Absent {
 			lines = append(lines, style.Field("Host", strings.TrimSpace(fmt.Sprintf("%s: %s %s", host.Name, host.State, host.Error)))...)
@@ -123,7 +129,7 @@ func (a *app) addUpstream(ctx context.Context, r provision.Request, yes bool) er
 		"For any other host, register this command as an MCP server:", "  agentapprovals-mcp plans "+r.Name)...)
 }
 
-func (a *app) confirmReads(name string, tools []string, yes bool) (bool, error) {
+func (a *app) confirmReads(draft *provision.Draft, tools []string, yes bool) (bool, error) {
 	if yes {
 		return true, nil
 	}
@@ -134,7 +140,7 @@ func (a *app) confirmReads(name string, tools []string, yes bool) (bool, error) 
 	}
 	if !a.interactive() {
 		return false, screen.lines(append(lines, "With no terminal and no --yes, none becomes a read. To change that, list them as `read` under",
-			"[upstream."+name+"] in "+a.layout.Config+", and run `sudo systemctl reload agentapprovals`.", "")...)
+			"[upstream."+draft.Name+"] in "+escape.Line(draft.ConfigFile())+", and run `sudo systemctl reload agentapprovals`.", "")...)
 	}
 	if err := screen.lines(lines...); err != nil {
 		return false, err
@@ -145,6 +151,9 @@ func (a *app) confirmReads(name string, tools []string, yes bool) (bool, error) 
 func (a *app) upstreamRemove() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Short: "With sudo: delete an upstream's unit, secrets and table", Example: "  sudo aactl upstream remove ads", Args: takes(1, 1),
+		Long: `Delete an upstream's unit, secrets and table. Its data, its plans and the log stay.
+
+If a plan is running on it, this waits until the plan ends or "aactl cancel" stops it.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := args[0]
 			if err := checkUpstreamName(name); err != nil {
@@ -158,7 +167,7 @@ func (a *app) upstreamRemove() *cobra.Command {
 				return err
 			}
 			defer m.Close()
-			removed, err := m.Remove(cmd.Context(), name)
+			removed, err := m.Remove(cmd.Context(), name, a.tell)
 			if err != nil {
 				return err
 			}
@@ -169,5 +178,13 @@ func (a *app) upstreamRemove() *cobra.Command {
 			}
 			return a.print(removed, lines...)
 		},
+	}
+}
+
+// upstreamExtract is run as root by an upstream's unit.
+func upstreamExtract() *cobra.Command {
+	return &cobra.Command{
+		Use: "extract NAME FILE", Hidden: true, Args: takes(2, 2),
+		RunE: func(_ *cobra.Command, args []string) error { return provision.ExtractTable(args[0], args[1]) },
 	}
 }

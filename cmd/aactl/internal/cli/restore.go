@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -16,9 +14,10 @@ func (a *app) restore() *cobra.Command {
 	return &cobra.Command{
 		Use:   "restore FILE",
 		Short: "With sudo: put a backup in the place of the database",
-		Long: `Stop the service, put a file from "aactl backup" in the place of its database, and
-start it. The former database is kept, and put back if the service does not start.
-Whatever was ready to be carried out in the copy is closed, so nothing happens twice.
+		Long: `Wait for any running plan, stop the service, put a file from "aactl backup" in the
+place of its database, and start it. The former database is kept, and put back if the
+service does not start. Whatever was ready to be carried out in the copy is closed,
+so nothing happens twice.
 
 With AA_SERVICE_DIR it needs no sudo: stop the daemon first, and start it afterwards.`,
 		Example: "  sudo aactl restore approvals.db",
@@ -28,9 +27,7 @@ With AA_SERVICE_DIR it needs no sudo: stop the daemon first, and start it afterw
 			if !a.layout.System {
 				r, err = restore.Folder(a.layout, args[0])
 			} else if err = system.Require("aactl restore " + escape.Word(args[0])); err == nil {
-				// Stopping halfway would leave the service down.
-				signal.Ignore(syscall.SIGINT, syscall.SIGHUP)
-				r, err = restore.Service(cmd.Context(), args[0])
+				r, err = restore.Service(cmd.Context(), args[0], a.tell)
 			}
 			if err != nil {
 				return err
@@ -57,7 +54,7 @@ func (a *app) restoreLines(file string, r restore.Result) (lines []string) {
 	default:
 		row("Warning", "these may have been carried out after the copy was taken; check before you approve them again")
 	}
-	row("Agents", "they and their tokens are as in the copy; remove or rotate again any that you did since")
+	row("Agents", "they are as in the copy, but a token that you have ended since stays ended; `sudo aactl setup` or `aactl agent rotate` gives that agent a new one")
 	if r.Started {
 		row("Next", "aactl log --verify && sudo aactl doctor")
 	} else {

@@ -36,7 +36,7 @@ or after installing a host or a toolchain. A working token and the rest of the c
 		if err := a.requireSystem(cmd); err != nil {
 			return err
 		}
-		result, err := setup.Run(cmd.Context(), cmp.Or(*owner, os.Getenv("SUDO_UID"), "0"))
+		result, err := setup.Run(cmd.Context(), cmp.Or(*owner, os.Getenv("SUDO_UID"), "0"), a.tell)
 		if err != nil {
 			return err
 		}
@@ -48,8 +48,28 @@ or after installing a host or a toolchain. A working token and the rest of the c
 		}
 		return nil
 	}
-	cmd.AddCommand(jobCommand(a, setup.TokenJob))
+	cmd.AddCommand(jobCommand(a, setup.TokenJob), a.setupUpgrade(), a.setupDrain())
 	return cmd
+}
+
+// setupUpgrade is run by the package's postinstall script.
+func (a *app) setupUpgrade() *cobra.Command {
+	return &cobra.Command{
+		Use: "upgrade", Hidden: true, Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return setup.Upgrade(cmd.Context(), a.tell) },
+	}
+}
+
+// setupDrain is run by the package's preremove script.
+func (a *app) setupDrain() *cobra.Command {
+	return &cobra.Command{
+		Use: "drain", Hidden: true, Args: takes(0, 0),
+		Run: func(cmd *cobra.Command, _ []string) {
+			if _, owner, err := system.Installed(cmd.Context()); err == nil {
+				system.DrainService(cmd.Context(), owner, a.tell)
+			}
+		},
+	}
 }
 
 // requireSystem guards the commands that work on the installed service, as root.
@@ -103,7 +123,7 @@ func (a *app) setupLines(r setup.Result) (lines []string) {
 	}
 	lines = append(lines, "", "Next, as the owner:")
 	next := func(command, why string) { lines = append(lines, fmt.Sprintf("  %-32s # %s", command, why)) }
-	next("sudo aactl doctor", "prove the boundary")
+	next("sudo aactl doctor", "check that the agent is isolated")
 	if program == "" {
 		program = r.Hosts[0].Program
 		next("sudo aactl setup", "again, once you have installed Claude Code or Codex")

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) upstream() *cobra.Command {
-	return group("upstream", "Manage the MCP servers behind the gate", a.upstreamList(), a.upstreamAccept(), a.upstreamAdd(), a.upstreamRemove())
+	return group("upstream", "Manage the MCP servers behind the gate", a.upstreamList(), a.upstreamAccept(), a.upstreamAdd(), a.upstreamRemove(), upstreamExtract())
 }
 
 func (a *app) upstreamList() *cobra.Command {

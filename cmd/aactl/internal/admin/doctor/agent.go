@@ -86,7 +86,12 @@ func (e *exam) judge(agent api.Agent, a *area, outcomes []outcome) {
 func (e *exam) fix(t target, did action) string {
 	path := escape.Word(t.path)
 	switch {
-	case t.action == connect:
+	case t.action == connect, t.path == system.ConfigFolder:
+		return e.setup()
+	case t.action == read && system.Within(t.guards, system.ConfigFolder) && !system.Within(t.guards, system.SecretsFolder):
+		if t.path != t.guards {
+			return "sudo cp --remove-destination " + path + " " + escape.Word(t.guards) + " && sudo chmod go= " + path
+		}
 		return e.setup()
 	case t.vacancy != "" && did != own:
 		return "remove the link that leads to " + t.vacancy + ", which anyone could create"
@@ -121,14 +126,14 @@ func (e *exam) keeper(path string) string {
 
 func (e *exam) groups(ctx context.Context, agent api.Agent, account system.Account) {
 	c := e.check("groups", agent.Name)
-	groups, err := account.ForbiddenGroups(ctx, e.owner, e.service)
+	groups, err := account.ForbiddenAgentGroups(ctx, e.owner, e.service)
 	if err != nil {
 		c.doubt(err)
 	}
 	for _, g := range groups {
 		c.fail(Hole, g.Fix, "is in the group %s, which %s", g.Group, g.Why)
 	}
-	c.pass("none leads to root, the owner or the service")
+	c.pass("none leads to root, the owner, the service or the journal")
 }
 
 func (e *exam) sudo(ctx context.Context, agent api.Agent, account system.Account) {

@@ -11,10 +11,11 @@ import (
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/cmd/aactl/internal/run/lend"
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/config/configfile"
 )
 
 var (
-	programs = []string{"aactl", "agentapprovalsd", "agentapprovals-mcp", "adsandbox"}
+	programs = []string{"aactl", "agentapprovalsd", "agentapprovals-mcp", "agentapprovals-upstream", "adsandbox"}
 
 	// startUp is what runs as the owner at a login, in a new shell or with git. Names are under the home unless absolute.
 	startUp = strings.Fields(`.profile .bash_profile .bash_login .bashrc .bashrc.d .bash_aliases .bash_logout
@@ -37,7 +38,14 @@ func (e *exam) areas(ctx context.Context) (all []*area) {
 	}
 	next("reviewer-socket", "cannot connect").closed(connect, e.layout.ReviewerSocket)
 	next("launcher-socket", "cannot connect").closed(connect, system.RunSocketPath)
-	next("database", "out of reach").closed(enter, e.layout.Database())
+	database := next("database", "out of reach")
+	database.closed(enter, e.layout.Database())
+	// The files beside the database record how far it has got, and which tokens were ended.
+	for _, path := range database.entries(e.layout.State) {
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+			database.unchangeable(path)
+		}
+	}
 	next("exports", "out of reach").closed(enter, e.layout.Exports())
 	if upstreams := system.Upstreams(); len(upstreams) > 0 {
 		sockets, secrets := next("upstream-sockets", "cannot connect"), next("upstream-secrets", "out of reach, as is their data")
@@ -49,7 +57,14 @@ func (e *exam) areas(ctx context.Context) (all []*area) {
 			}
 		}
 	}
-	next("config-files", "cannot be changed").unchangeable(filepath.Dir(e.layout.Config))
+	next("config-files", "cannot be changed").unchangeable(system.ConfigFolder)
+	tables := next("upstream-config", "their commands and URLs cannot be read")
+	tables.closed(enter, system.ConfigFolder)
+	// A link can lead out of that folder.
+	tables.closed(read, tables.entries(configfile.Folder(system.ConfigPath))...)
+	if inMain, _ := system.ParseTables(configfile.File{Text: e.config}); len(inMain) > 0 {
+		tables.closed(read, system.ConfigPath)
+	}
 
 	// Any unit at all can be made to run as root, so the whole search path counts.
 	units := next("unit-files", "cannot be changed, nor drop-ins added")

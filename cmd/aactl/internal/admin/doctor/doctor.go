@@ -6,13 +6,16 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/config/configfile"
 	"agentapprovals/gate/escape"
 )
 
@@ -27,7 +30,7 @@ type Status string
 // The verdicts. Any but OK and Note fails the examination.
 const (
 	OK Status = "ok"
-	// Note is something that agents can reach, and that only the owner can judge.
+	// Note is something that the owner should know, and that only the owner can judge.
 	Note Status = "note"
 	// Hole is a way round the gate, or a layer of it that is missing.
 	Hole Status = "hole"
@@ -115,6 +118,8 @@ func Run(ctx context.Context) Report {
 // setup is the command that repairs, and keeps the owner whoever pastes it.
 func (e *exam) setup() string { return "sudo aactl setup --owner " + escape.Word(e.owner.Name) }
 
+var configFilePattern = regexp.MustCompile(system.ConfigFolder + `/[\w./-]+`)
+
 func (e *exam) accounts(ctx context.Context) bool {
 	c := e.check("config", "")
 	var err error
@@ -123,9 +128,11 @@ func (e *exam) accounts(ctx context.Context) bool {
 		return false
 	}
 	if err := system.CheckConfig(ctx); err != nil {
-		fix := "sudoedit " + e.layout.Config
-		if !system.Is(e.layout.Config, 0, 0o644) {
-			fix = fmt.Sprintf("sudo chown root: %[1]s && sudo chmod 644 %[1]s", e.layout.Config)
+		// The first path in the error is the one at fault.
+		file := cmp.Or(configFilePattern.FindString(err.Error()), system.ConfigPath)
+		fix := "sudoedit " + escape.Word(file)
+		if configfile.CheckTrusted(file) != nil {
+			fix = fmt.Sprintf("sudo chown root: %[1]s && sudo chmod go-w %[1]s", escape.Word(file))
 		}
 		c.fail(Broken, fix, "the service would not start: %v", err)
 	}
@@ -135,6 +142,11 @@ func (e *exam) accounts(ctx context.Context) bool {
 	if err != nil {
 		c.fail(Broken, "sudo aactl setup", "%v", err)
 		return false
+	}
+	if got, err := ProbeJob.As(ctx, e.owner, []attempt{{read, []byte(system.Resolved(system.ConfigPath))}}); err != nil {
+		c.doubt(err)
+	} else if got.Outcomes[0].Did == "" {
+		c.fail(Broken, "sudo chmod 644 "+system.ConfigPath+" && "+e.setup(), "the owner cannot read the config, which `aactl run` needs")
 	}
 	c.pass("valid, with %s as the owner", e.owner.Name)
 	return true
@@ -171,6 +183,8 @@ func (e *exam) daemon(ctx context.Context) (isolated []api.Agent) {
 		}
 	}
 	c.pass("isolated")
+	e.status(ctx, client)
+	e.upstreams(ctx, client)
 	e.log(ctx, client)
 	return isolated
 }

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,11 +23,34 @@ func (e *exam) launcher(ctx context.Context) {
 	} else {
 		defer session.Close()
 		e.lent(ctx, session.Exec)
+		e.processes(ctx, session.Exec)
 	}
 	e.servers(err == nil && session.ClosesAbstractSockets)
 }
 
-// lent holds the launcher against the config's list, and tries each folder from inside it.
+// test runs test(1) inside the launcher, and reports whether the condition holds there.
+func (c *check) test(ctx context.Context, agent repo.Runner, args ...string) bool {
+	err := agent.Check(ctx, "test", repo.Command{Args: append([]string{"/usr/bin/test"}, args...)})
+	if err != nil && !repo.IsNo(err) {
+		c.doubt(err)
+	}
+	return err == nil
+}
+
+// processes checks that a launched agent cannot read an upstream's command line, from /proc or through `systemctl status`.
+func (e *exam) processes(ctx context.Context, agent repo.Runner) {
+	c := e.check("processes", "")
+	const fix = "remove the drop-in that overrides %s, which `systemctl cat agentapprovals-run@.service` shows"
+	if c.test(ctx, agent, "-r", "/proc/1/cmdline") {
+		c.fail(Hole, fmt.Sprintf(fix, "ProtectProc="), "what `aactl run` starts can read the command lines of other accounts, such as an upstream's")
+	}
+	if c.test(ctx, agent, "-w", "/run/dbus/system_bus_socket") {
+		c.fail(Hole, fmt.Sprintf(fix, "InaccessiblePaths="), "what `aactl run` starts can ask systemd for an upstream's command line")
+	}
+	c.pass("what `aactl run` starts cannot see an upstream's command line")
+}
+
+// lent compares the launcher's mounts with the config's list, and tries each folder from inside the launcher.
 func (e *exam) lent(ctx context.Context, agent repo.Runner) {
 	c := e.check("lend", "")
 	loan, err := lend.Plan(e.config.Lent(), e.owner.Home)
@@ -34,13 +58,7 @@ func (e *exam) lent(ctx context.Context, agent repo.Runner) {
 		c.fail(Hole, "sudoedit "+e.layout.Config+" && "+e.setup(), "%v", err)
 		return
 	}
-	holds := func(args ...string) bool {
-		err := agent.Check(ctx, "test", repo.Command{Args: append([]string{"/usr/bin/test"}, args...)})
-		if err != nil && !repo.IsNo(err) {
-			c.doubt(err)
-		}
-		return err == nil
-	}
+	holds := func(args ...string) bool { return c.test(ctx, agent, args...) }
 	for _, entry := range loan.Folders {
 		switch dir := lend.Expand(entry, e.owner.Home); {
 		case !holds("-d", dir):

@@ -50,11 +50,7 @@ func (e *exam) log(ctx context.Context, client *apiclient.Reviewer) {
 
 // AcceptLog makes the log as it stands the one that later heads must continue. It must be sound in itself.
 func AcceptLog(ctx context.Context) (gate.Head, error) {
-	config, err := system.ReadConfig()
-	if err != nil {
-		return gate.Head{}, err
-	}
-	owner, err := system.Owner(ctx, config)
+	_, owner, err := system.Installed(ctx)
 	if err != nil {
 		return gate.Head{}, err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -15,12 +14,16 @@ import (
 	"agentapprovals/gate"
 )
 
-// Draft is a request that has passed every test which changes nothing.
+// Draft is a validated request. Nothing has been changed for it yet.
 type Draft struct {
 	Request
 	unit  system.Upstream
-	table system.Table
-	// account is zero for a dynamic one.
+	table *system.Table
+	// existing is the table that the config already has, if any.
+	existing *system.Table
+	// text is the content for the upstream's file. It is nil if the existing table is used unchanged.
+	text []byte
+	// account is zero if the unit gets a dynamic account.
 	account system.Account
 	// homes are the folders that the unit hides.
 	homes   []string
@@ -33,19 +36,9 @@ func (m *Machine) Draft(ctx context.Context, r Request) (*Draft, error) {
 	if slices.Contains(system.Upstreams(), d.unit) {
 		return nil, gate.Errorf(gate.CodeConflict, "upstream %[1]s exists; to replace it, first run `sudo aactl upstream remove %[1]s`", r.Name)
 	}
-	config, err := system.ReadConfig()
-	if err == nil {
-		config, err = d.edit(config)
-	}
+	err := d.draftTable(ctx)
 	if err != nil {
 		return nil, err
-	}
-	tables, err := config.Tables()
-	if err != nil {
-		return nil, err
-	}
-	if d.table = tables[r.Name]; len(d.table.Command) == 0 && d.table.URL == "" {
-		return nil, errors.New("say where the server is: give its command after --, or --url, or --recipe")
 	}
 	for _, variable := range slices.Sorted(maps.Values(d.table.HeaderEnv)) {
 		if !isVariable(variable) {
@@ -74,44 +67,7 @@ func (m *Machine) Draft(ctx context.Context, r Request) (*Draft, error) {
 	return d, err
 }
 
-// edit adds the table if it is missing. An address on the command line replaces the table's.
-func (d *Draft) edit(c system.Config) (system.Config, error) {
-	tables, err := c.Tables()
-	switch _, has := tables[d.Name]; {
-	case err != nil:
-	case has && d.Recipe != "":
-		err = fmt.Errorf("the config already has [upstream.%s]; leave out --recipe to use that, or delete it first", d.Name)
-	case d.Recipe != "":
-		var recipe string
-		if recipe, err = readFile(d.Recipe); err == nil {
-			c, err = c.WithRecipe(d.Name, system.Config(recipe))
-		}
-		if err != nil {
-			err = fmt.Errorf("cannot use the recipe %s: %w", d.Recipe, err)
-		}
-	case !has:
-		c, err = c.WithRecipe(d.Name, system.Config("[upstream.new]"))
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case len(d.Command) > 0 && !slices.Equal(d.Command, tables[d.Name].Command):
-		return c.Without(d.Name, "url").Without(d.Name, "header_env").With(d.Name, "command", system.QuoteAll(d.Command))
-	case d.URL == "":
-		return c, nil
-	case len(d.headerEnv) > 0:
-		var pairs []string
-		for _, header := range slices.Sorted(maps.Keys(d.headerEnv)) {
-			pairs = append(pairs, header+" = "+system.Quote(d.headerEnv[header]))
-		}
-		if c, err = c.With(d.Name, "header_env", "{ "+strings.Join(pairs, ", ")+" }"); err != nil {
-			return nil, err
-		}
-	}
-	return c.Without(d.Name, "command").With(d.Name, "url", system.Quote(d.URL))
-}
-
-// account refuses one that would bring third-party code to a decision, or a secret to an agent.
+// account looks up --user. It refuses an account that could approve plans, or that an agent shares.
 func (m *Machine) account(ctx context.Context, user string) (a system.Account, err error) {
 	if user == "" {
 		return a, nil
@@ -134,8 +90,8 @@ func (m *Machine) account(ctx context.Context, user string) (a system.Account, e
 	return a, err
 }
 
-// Hinted returns the tools that the server calls read-only, unless the table has its own word on them.
-func (d *Draft) Hinted(u api.Upstream) (tools []string) {
+// ReadOnlyTools returns the tools that the server marks as read-only, unless the table already says how to treat them.
+func (d *Draft) ReadOnlyTools(u api.Upstream) (tools []string) {
 	for _, t := range u.Tools {
 		var definition struct {
 			Annotations struct {
@@ -148,4 +104,15 @@ func (d *Draft) Hinted(u api.Upstream) (tools []string) {
 		}
 	}
 	return tools
+}
+
+// ConfigFile returns the file that holds the upstream's table.
+func (d *Draft) ConfigFile() string { return d.table.File.Path }
+
+// MovedFrom returns the copy of the former config.toml if the table had to be moved out of that file, and else "".
+func (d *Draft) MovedFrom() string {
+	if d.existing != nil && d.existing.File.Path != d.ConfigFile() {
+		return oldConfig
+	}
+	return ""
 }

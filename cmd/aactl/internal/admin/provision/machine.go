@@ -1,7 +1,8 @@
 // Package provision gives an upstream its unit, account, secrets and table, and takes them away.
 //
-// The command stays in the config and the secrets in files of root's, so a unit holds only names and
-// paths. All that can be refused is refused before the first change, and a failed test takes every change back.
+// Any account can read a unit file, so a unit holds only names and paths. The command stays in the config,
+// and the secrets in files that only root can read. A request is validated before the first change,
+// and every change is rolled back if the server then fails its test.
 package provision
 
 import (
@@ -18,15 +19,16 @@ import (
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/apiclient"
+	"agentapprovals/daemon/config/configfile"
 	"agentapprovals/gate"
 )
 
 const (
 	reloadTimeout = 10 * time.Second
-	pollPause     = 20 * time.Millisecond
+	pollInterval  = 20 * time.Millisecond
 )
 
-// Machine is the installed service, held against other changes to its upstreams until Close.
+// Machine is the installed service. It holds a lock against other changes to its upstreams until Close.
 type Machine struct {
 	lock   *os.File
 	owner  system.Account
@@ -39,21 +41,21 @@ func Open(ctx context.Context) (*Machine, error) {
 	if err := system.CheckConfig(ctx); err != nil {
 		return nil, fmt.Errorf("%w; correct the config first", err)
 	}
-	config, err := system.ReadConfig()
+	_, owner, err := system.Installed(ctx)
+	if err == nil {
+		err = system.ProtectConfig(ctx, owner)
+	}
 	if err != nil {
 		return nil, err
 	}
-	m := new(Machine)
-	if m.owner, err = system.Owner(ctx, config); err != nil {
-		return nil, fmt.Errorf("%w; run `sudo aactl setup` first", err)
-	}
+	m := &Machine{owner: owner}
 	// Only root can open this file, so no agent can hold the lock.
 	if m.lock, err = os.OpenFile("/run/agentapprovals/upstream.lock", os.O_CREATE|os.O_WRONLY, 0o600); err != nil {
 		return nil, fmt.Errorf("%w; run `sudo aactl setup` first", err)
 	}
 	m.client = system.Reviewer(m.owner)
 	if err = unix.Flock(int(m.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		err = fmt.Errorf("another `aactl upstream` is at work; let it finish: %w", err)
+		err = fmt.Errorf("another `aactl upstream` is running; let it finish: %w", err)
 	} else if m.agents, err = m.client.Agents(ctx); err == nil {
 		return m, nil
 	}
@@ -61,37 +63,25 @@ func Open(ctx context.Context) (*Machine, error) {
 	return nil, err
 }
 
-// Close lets others in.
+// Close releases the lock.
 func (m *Machine) Close() {
 	m.client.Close()
 	m.lock.Close()
 }
 
-// configure installs the edit of the config as it is now, and has the daemon read it.
-func configure(ctx context.Context, edit func(system.Config) (system.Config, error)) error {
-	old, err := system.ReadConfig()
-	if err != nil {
-		return err
-	}
-	next, err := edit(old)
-	if err != nil {
-		return err
-	}
-	if _, err := system.InstallConfig(ctx, old, next); err != nil {
-		return err
-	}
+func reload(ctx context.Context) error {
 	return system.Systemctl(ctx, "reload-or-restart", system.Service)
 }
 
-// await asks for an upstream until the answer shows the new config, since a reload is only a signal.
-func (m *Machine) await(ctx context.Context, name string, taken func(u api.Upstream, found bool) bool) (api.Upstream, error) {
-	for deadline := time.Now().Add(reloadTimeout); ; time.Sleep(pollPause) {
+// await polls an upstream until the answer reflects the new config. A reload only sends a signal, and does not wait.
+func (m *Machine) await(ctx context.Context, name string, reloaded func(u api.Upstream, found bool) bool) (api.Upstream, error) {
+	for deadline := time.Now().Add(reloadTimeout); ; time.Sleep(pollInterval) {
 		late := time.Now().After(deadline)
 		u, err := m.client.Upstream(ctx, name)
 		switch {
 		case err != nil && gate.Refusal(err).Code != gate.CodeNotFound:
 			return u, err
-		case taken(u, err == nil):
+		case reloaded(u, err == nil):
 			return u, nil
 		case late:
 			return u, errors.New("the daemon did not take the new config; see `sudo journalctl -u agentapprovals`")
@@ -101,13 +91,21 @@ func (m *Machine) await(ctx context.Context, name string, taken func(u api.Upstr
 
 func gone(_ api.Upstream, found bool) bool { return !found }
 
-// SetReads lets tools of an upstream pass through.
-func (m *Machine) SetReads(ctx context.Context, name string, tools []string) (api.Upstream, error) {
-	err := configure(ctx, func(c system.Config) (system.Config, error) { return c.With(name, "read", system.QuoteAll(tools)) })
+// SetReads lets tools of an upstream that was just added run without approval.
+func (m *Machine) SetReads(ctx context.Context, d *Draft, tools []string) (api.Upstream, error) {
+	d.table.Values["read"] = tools
+	text, err := generate(ctx, d.Name, d.table.Values)
+	if err == nil {
+		err = writeTable(d.unit, text)
+	}
+	if err == nil {
+		d.table = &system.Table{File: configfile.File{Path: d.unit.ConfigFile()}}
+		err = reload(ctx)
+	}
 	if err != nil {
 		return api.Upstream{}, err
 	}
-	return m.await(ctx, name, func(u api.Upstream, _ bool) bool {
+	return m.await(ctx, d.Name, func(u api.Upstream, _ bool) bool {
 		return u.Error != "" || slices.ContainsFunc(u.Tools, func(t api.UpstreamTool) bool { return t.Mode == "read" })
 	})
 }
@@ -119,26 +117,27 @@ type Removed struct {
 	Data string `json:"data,omitempty"`
 }
 
-// Remove deletes whichever of an upstream's table, units and secrets exist.
-func (m *Machine) Remove(ctx context.Context, name string) (Removed, error) {
+// Remove deletes whichever of an upstream's table, units and secrets exist. The table goes first, so that
+// no further plan starts, and the unit is stopped only after a running plan has ended.
+func (m *Machine) Remove(ctx context.Context, name string, tell func(...string)) (Removed, error) {
 	unit := system.Upstream(name)
-	err := configure(ctx, func(c system.Config) (system.Config, error) {
-		tables, err := c.Tables()
-		if _, ok := tables[name]; err == nil && !ok && !slices.Contains(system.Upstreams(), unit) && !exists(unit.Secrets()) {
-			return nil, gate.Errorf(gate.CodeNotFound, "there is no upstream %s; `aactl upstream list` shows those that there are", name)
-		}
-		c = c.Without(name)
-		tables, err = c.Tables()
-		if _, ok := tables[name]; ok {
-			err = fmt.Errorf("upstream %s is written inside another table; delete it from the config by hand, then run this again", name)
-		}
-		return c, err
-	})
-	if err == nil {
-		err = dismantle(ctx, unit)
+	table, err := unit.Table()
+	if err != nil {
+		return Removed{}, err
+	} else if table == nil && !slices.Contains(system.Upstreams(), unit) && !exists(unit.Secrets()) {
+		return Removed{}, gate.Errorf(gate.CodeNotFound, "there is no upstream %s; `aactl upstream list` shows those that there are", name)
+	}
+	if err = deleteTable(unit); err == nil {
+		err = reload(ctx)
 	}
 	if err == nil {
 		_, err = m.await(ctx, name, gone)
+	}
+	if err == nil {
+		err = system.Drain(ctx, m.client, name, tell)
+	}
+	if err == nil {
+		err = removeUnits(ctx, unit)
 	}
 	data, _ := filepath.EvalSymlinks(unit.State()) // It has none if it never ran.
 	return Removed{name, data}, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,7 +40,7 @@ Documentation=man:aactl-upstream-add(1)
 CollectMode=inactive-or-failed
 
 [Service]
-ExecStart=agentapprovalsd --upstream %[1]s
+%[5]s
 StandardInput=socket
 StandardOutput=socket
 StandardError=journal
@@ -57,7 +58,7 @@ CapabilityBoundingSet=
 NoNewPrivileges=yes
 ProtectSystem=strict
 ProtectHome=tmpfs
-InaccessiblePaths=/var/lib/agentapprovals /run/agentapprovals -/etc/agentapprovals/secrets -/run/dbus
+InaccessiblePaths=/var/lib/agentapprovals /run/agentapprovals -/etc/agentapprovals -/run/dbus
 PrivateTmp=yes
 PrivateDevices=yes
 PrivateIPC=yes
@@ -79,11 +80,34 @@ SystemCallErrorNumber=EPERM
 
 `
 
+// startLines are the settings that start an upstream's program. Each instance has a runtime folder of its own.
+func startLines(u system.Upstream) string {
+	return fmt.Sprintf(`# The server's account cannot read the config, so root first copies this one table for it.
+RuntimeDirectory=%[2]s@%%i
+RuntimeDirectoryMode=0700
+ExecStartPre=+aactl upstream extract %[1]s %%t/%[2]s@%%i/config.toml
+ExecStart=agentapprovals-upstream %[1]s --config %%t/%[2]s@%%i/config.toml`, u, u.Stem())
+}
+
+// UpgradeUnits makes the units that release 0.1.0 wrote start the current program. It changes nothing else in them.
+func UpgradeUnits() (problems error) {
+	for _, u := range system.Upstreams() {
+		text, err := os.ReadFile(unitFile(u.Template()))
+		if before, after, old := strings.Cut(string(text), "\nExecStart=agentapprovalsd --upstream "+string(u)+"\n"); old {
+			_, err = system.WriteFile(unitFile(u.Template()), []byte(before+"\n"+startLines(u)+"\n"+after), 0o644)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			problems = errors.Join(problems, err)
+		}
+	}
+	return problems
+}
+
 func (d *Draft) serviceUnit() (string, error) {
 	var b strings.Builder
-	fmt.Fprintf(&b, serviceUnit, d.Name, d.unit.Stem(), d.unit.State(), system.Path)
+	fmt.Fprintf(&b, serviceUnit, d.Name, d.unit.Stem(), d.unit.State(), system.Path, startLines(d.unit))
 	if d.User == "" {
-		// A user name is shorter and plainer than an upstream's may be.
+		// An upstream's name may be too long for a user name, or contain dots, so a hash stands for it.
 		fmt.Fprintf(&b, "DynamicUser=yes\nUser=aa-up-%.16s\n", gate.Digest([]byte(d.Name)))
 	} else {
 		fmt.Fprintf(&b, "User=%d\n", d.account.UID)
@@ -111,8 +135,8 @@ var protectedHomes = []string{"/home", "/root", "/run/user"}
 
 func unitFile(name string) string { return filepath.Join(system.UnitFolder, name) }
 
-// build writes the secrets and the units, and opens the socket.
-func (d *Draft) build(ctx context.Context) error {
+// installUnits writes the secrets and the units, and opens the socket.
+func (d *Draft) installUnits(ctx context.Context) error {
 	for _, s := range d.secrets {
 		if _, err := system.WriteFile(filepath.Join(d.unit.Secrets(), s.variable), []byte(s.value), 0o600); err != nil {
 			return err
@@ -127,8 +151,8 @@ func (d *Draft) build(ctx context.Context) error {
 	return system.Systemctl(ctx, "enable", "--now", d.unit.Socket())
 }
 
-// dismantle stops and deletes whatever build has made.
-func dismantle(ctx context.Context, u system.Upstream) error {
+// removeUnits stops and deletes whatever installUnits has made.
+func removeUnits(ctx context.Context, u system.Upstream) error {
 	if exists(unitFile(u.Socket())) {
 		if err := system.Systemctl(ctx, "disable", "--now", "--no-reload", u.Socket()); err != nil {
 			return err

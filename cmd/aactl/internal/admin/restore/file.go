@@ -44,7 +44,7 @@ func check(f *os.File) error {
 	err = binary.Read(io.NewSectionReader(f, 0, info.Size()), binary.BigEndian, &h)
 	switch size := int64(h.PageSize) * int64(h.Pages); {
 	case err == nil && string(h.Application[:]) == "AApv":
-		return errors.New("it is a plain copy of a database, whose approvals could be carried out twice; use a file from `aactl backup`")
+		return errors.New("it is a plain copy of a database, which may lack its latest changes; use a file from `aactl backup`")
 	case err != nil || !bytes.HasPrefix(h.Magic[:], []byte("SQLite format 3")) || string(h.Application[:]) != "AAbk":
 		return errors.New("it is not a file from `aactl backup`")
 	case size != info.Size():

@@ -1,14 +1,17 @@
 // Package restore puts a backup in the place of the daemon's database.
 //
-// It only moves files, and deletes no database. What keeps an effect from happening twice is the
-// daemon's work: a backup carries a mark, and the start that finds it closes all that was open.
+// It only moves files, and deletes no database. The daemon keeps an effect from happening twice: when it
+// starts on a backup, it closes every proposal that was open, and ends again the tokens that were ended since.
 package restore
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
@@ -29,7 +32,12 @@ type Result struct {
 
 // Folder restores the backup at path for a daemon that was run with --dir, and is stopped.
 func Folder(layout api.Layout, path string) (r Result, err error) {
-	err = withCopy(layout, path, func(s *state, staged string) error {
+	backup, err := open(path)
+	if err != nil {
+		return r, err
+	}
+	defer backup.Close()
+	err = withCopy(layout, backup, func(s *state, staged string) error {
 		kept, err := s.swap(staged, s.name("before"))
 		if err != nil {
 			return fmt.Errorf("cannot replace %s: %w", layout.Database(), err)
@@ -42,13 +50,8 @@ func Folder(layout api.Layout, path string) (r Result, err error) {
 	return r, err
 }
 
-// withCopy checks and stages the backup, and clears it away again if install leaves it there.
-func withCopy(layout api.Layout, path string, install func(s *state, staged string) error) error {
-	backup, err := open(path)
-	if err != nil {
-		return err
-	}
-	defer backup.Close()
+// withCopy stages the backup in the state folder, and deletes that copy if install does not move it.
+func withCopy(layout api.Layout, backup io.Reader, install func(s *state, staged string) error) error {
 	if err := os.MkdirAll(layout.State, 0o711); err != nil {
 		return fmt.Errorf("cannot create the state folder: %w", err)
 	}
@@ -65,18 +68,22 @@ func withCopy(layout api.Layout, path string, install func(s *state, staged stri
 	return install(s, staged)
 }
 
-// Service restores the backup at path for the installed service. It needs root.
-func Service(ctx context.Context, path string) (r Result, err error) {
-	config, err := system.ReadConfig()
+// Service restores the backup at path for the installed service. It needs root, and reports long waits through tell.
+func Service(ctx context.Context, path string, tell func(...string)) (r Result, err error) {
+	_, owner, err := system.Installed(ctx)
 	if err != nil {
 		return r, err
 	}
-	owner, err := system.Owner(ctx, config)
+	backup, err := open(path)
 	if err != nil {
-		return r, fmt.Errorf("%w; run `sudo aactl setup` first", err)
+		return r, err
 	}
+	defer backup.Close()
+	system.DrainService(ctx, owner, tell)
+	// From here on, an interrupt would leave the service down.
+	signal.Ignore(syscall.SIGINT, syscall.SIGHUP)
 	var stopped time.Time
-	err = withCopy(api.NewLayout(""), path, func(s *state, staged string) error {
+	err = withCopy(api.NewLayout(""), backup, func(s *state, staged string) error {
 		var kept string
 		err := whileStopped(ctx, func() (err error) {
 			stopped = time.Now()
@@ -95,7 +102,7 @@ func Service(ctx context.Context, path string) (r Result, err error) {
 	}
 	client := system.Reviewer(owner)
 	defer client.Close()
-	if r.Started, err = true, r.conclude(ctx, client, stopped); err != nil {
+	if r.Started, err = true, r.finish(ctx, client, stopped); err != nil {
 		err = fmt.Errorf("the backup is restored, but the journal may not say so: %w; run `sudo aactl doctor`", err)
 	}
 	return r, err
@@ -128,8 +135,9 @@ func rollBack(ctx context.Context, s *state, kept string) error {
 	return fmt.Errorf("%s; it runs on the former database again", failure)
 }
 
-// conclude marks the journal only now, so that a restore which was rolled back sets no head aside.
-func (r *Result) conclude(ctx context.Context, client *apiclient.Reviewer, since time.Time) error {
+// finish records the restore in the journal, and collects the proposals that it closed. It comes last, so that
+// the journal's earlier heads still count after a restore that was rolled back.
+func (r *Result) finish(ctx context.Context, client *apiclient.Reviewer, since time.Time) error {
 	status, err := client.Status(ctx)
 	if err != nil {
 		return err

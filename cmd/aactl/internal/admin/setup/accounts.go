@@ -100,7 +100,7 @@ func agentFault(ctx context.Context, agent, owner, service system.Account) (stri
 	if info, err := os.Lstat(agent.Home); err == nil && (!info.IsDir() || info.Sys().(*syscall.Stat_t).Uid != agent.UID) {
 		return agent.Home + " is not a folder of its own; move that away", nil
 	}
-	groups, err := agent.ForbiddenGroups(ctx, owner, service)
+	groups, err := agent.ForbiddenAgentGroups(ctx, owner, service)
 	if err != nil {
 		return "", err
 	}

@@ -64,11 +64,7 @@ func changeHosts(ctx context.Context, verb string, changes ...[]string) (all []H
 
 // dialAsOwner starts a session as `aactl run` does, so the hosts are those that it would start, confined in the same way.
 func dialAsOwner(ctx context.Context) (*launch.Session, error) {
-	config, err := system.ReadConfig()
-	if err != nil {
-		return nil, err
-	}
-	owner, err := system.Owner(ctx, config)
+	config, owner, err := system.Installed(ctx)
 	if err != nil {
 		return nil, err
 	}

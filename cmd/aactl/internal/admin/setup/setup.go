@@ -1,17 +1,18 @@
 // Package setup turns installed files into an isolated gate.
 //
 // Each step looks at what is there and changes only what differs, so a second run repairs and a
-// run that was cut short can be repeated. All that can be refused is refused before the first change.
+// run that was cut short can be repeated. Everything is validated before the first change.
 package setup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"agentapprovals/cmd/aactl/internal/admin/provision"
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/cmd/aactl/internal/run/lend"
-	"agentapprovals/daemon/api"
 )
 
 // Result is how things stand after Run.
@@ -28,8 +29,8 @@ type Result struct {
 	Hosts    []Host    `json:"hosts"`
 }
 
-// Run sets the machine up for an owner, who is a user name or a UID.
-func Run(ctx context.Context, ownerName string) (r Result, err error) {
+// Run sets the machine up for an owner, who is a user name or a UID. It reports long waits through tell.
+func Run(ctx context.Context, ownerName string, tell func(...string)) (r Result, err error) {
 	service, err := serviceAccount(ctx)
 	if err != nil {
 		return r, err
@@ -51,22 +52,37 @@ func Run(ctx context.Context, ownerName string) (r Result, err error) {
 	additions := lend.Additions(config.Lent(), found)
 	loan, err := lend.Plan(slices.Concat(additions, config.Lent()), owner.Home)
 	if err != nil {
-		return r, fmt.Errorf("%w; correct \"lend\" in %s and run setup again", err, api.NewLayout("").Config)
+		return r, fmt.Errorf("%w; correct \"lend\" in %s and run setup again", err, system.ConfigPath)
 	}
 
 	owned := config.WithOwner(configName(owner))
-	changed, err := system.InstallConfig(ctx, config, owned)
-	if err == nil && len(additions) > 0 {
-		// The daemon makes no use of the list, so this change alone does not restart it.
-		_, err = system.InstallConfig(ctx, owned, owned.WithLent(additions))
+	next := owned
+	if len(additions) > 0 {
+		next = owned.WithLent(additions)
+	}
+	if err := next.Check(ctx); err != nil {
+		// An error that the file already has is reported with the line numbers that the user sees.
+		return r, fmt.Errorf("%w; correct the config and run setup again", cmp.Or(config.Check(ctx), err))
+	}
+
+	if err := system.ProtectConfig(ctx, owner); err != nil {
+		return r, err
+	}
+	// The daemon does not use the lend list, so only the other changes call for a restart.
+	changed, err := owned.Install()
+	if err == nil {
+		_, err = next.Install()
+	}
+	if err == nil {
+		err = provision.UpgradeUnits()
 	}
 	if err != nil {
-		return r, fmt.Errorf("%w; correct the config and run setup again", err)
+		return r, err
 	}
 	if err := loan.Install(found); err != nil {
 		return r, err
 	}
-	if err := startUnits(ctx, owner, service, changed); err != nil {
+	if err := startUnits(ctx, owner, service, changed, func() { system.DrainService(ctx, previous, tell) }); err != nil {
 		return r, err
 	}
 	agent, err := makeAgentAccount(ctx)
@@ -77,7 +93,7 @@ func Run(ctx context.Context, ownerName string) (r Result, err error) {
 	if previous.UID != owner.UID {
 		r.FormerOwner = previous.Name
 	}
-	if r.NewToken, err = enrol(ctx, owner, agent); err != nil {
+	if r.NewToken, err = registerAgent(ctx, owner, agent); err != nil {
 		return r, err
 	}
 	hostArguments := [][]string{nil} // With no upstream named, the plugin is added.

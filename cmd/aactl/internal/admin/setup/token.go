@@ -18,8 +18,8 @@ import (
 // offered. It answers whether it stored it.
 var TokenJob = system.Job[string, bool]{Args: []string{"setup", "token"}, Do: offerToken}
 
-// enrol leaves the agent with a working token, which is on disk before the daemon hears of it.
-func enrol(ctx context.Context, owner, agent system.Account) (renewed bool, err error) {
+// registerAgent leaves the agent with a working token, which is written to disk before the daemon is told of it.
+func registerAgent(ctx context.Context, owner, agent system.Account) (renewed bool, err error) {
 	token, hash := apiclient.NewToken()
 	if renewed, err = TokenJob.As(ctx, agent, token); err != nil {
 		return false, fmt.Errorf("cannot give %s its token: %w; correct that and run setup again", agent.Name, err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
@@ -19,8 +20,9 @@ SocketUser=%d
 SocketMode=0600
 `
 
-// startUnits leaves the units enabled and serving the owner. What already does is not interrupted.
-func startUnits(ctx context.Context, owner, service system.Account, configChanged bool) error {
+// startUnits leaves the units enabled and serving the owner. Units that already do are not restarted.
+// It calls drain before anything that would wait for a running plan.
+func startUnits(ctx context.Context, owner, service system.Account, configChanged bool, drain func()) error {
 	for _, unit := range []string{system.ReviewerSocket, system.RunSocket} {
 		if _, err := system.WriteFile(system.OwnerDropIn(unit), fmt.Appendf(nil, ownerDropIn, owner.UID), 0o644); err != nil {
 			return err
@@ -39,9 +41,17 @@ func startUnits(ctx context.Context, owner, service system.Account, configChange
 	if !system.Is(layout.AgentSocket, 0, fs.ModeSocket|0o666) {
 		steps = append(steps, []string{"stop", system.Service, system.AgentSocket})
 	}
-	if configChanged || !closed(layout.ReviewerSocket) || answers(ctx, owner) != nil {
+	if configChanged || !closed(layout.ReviewerSocket) || ping(ctx, owner) != nil {
 		// A socket unit makes its file anew only while its service is down.
 		steps = append(steps, []string{"stop", system.Service, system.ReviewerSocket})
+	}
+	// A service that is stopping, as after an upgrade, starts again only when its plans have ended.
+	p, err := system.Show(ctx, system.Service)
+	if err != nil {
+		return err
+	}
+	if p["ActiveState"] == "deactivating" || slices.ContainsFunc(steps, func(step []string) bool { return step[0] == "stop" && step[1] == system.Service }) {
+		drain()
 	}
 	steps = append(steps,
 		[]string{"reset-failed", "agentapprovals*"},
@@ -67,7 +77,7 @@ func startUnits(ctx context.Context, owner, service system.Account, configChange
 			return fmt.Errorf("%s is not the owner's alone; remove the drop-in that overrides it, which `systemctl cat %s` shows", socket.path, socket.unit)
 		}
 	}
-	if err := answers(ctx, owner); err != nil {
+	if err := ping(ctx, owner); err != nil {
 		return fmt.Errorf("the service does not answer %s: %w; see `sudo journalctl -u agentapprovals`", owner.Name, err)
 	}
 	return nil
@@ -87,7 +97,7 @@ func hideHome(owner system.Account) error {
 	return err
 }
 
-func answers(ctx context.Context, owner system.Account) error {
+func ping(ctx context.Context, owner system.Account) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	client := system.Reviewer(owner)

@@ -76,8 +76,20 @@ type Membership struct {
 // rootGroups lead to root, or to the bytes of every file.
 var rootGroups = []string{"root", "sudo", "wheel", "admin", "docker", "lxd", "incus-admin", "libvirt", "disk", "shadow"}
 
+// journalGroups can read the system journal, where sudo records each `aactl upstream add` with its arguments.
+var journalGroups = []string{"adm", "systemd-journal"}
+
 // ForbiddenGroups returns the account's groups that lead to root or belong to one of the trusted accounts.
-func (a Account) ForbiddenGroups(ctx context.Context, trusted ...Account) (found []Membership, err error) {
+func (a Account) ForbiddenGroups(ctx context.Context, trusted ...Account) ([]Membership, error) {
+	return a.forbiddenGroups(ctx, nil, trusted)
+}
+
+// ForbiddenAgentGroups is ForbiddenGroups for an agent, which must not read the journal either.
+func (a Account) ForbiddenAgentGroups(ctx context.Context, trusted ...Account) ([]Membership, error) {
+	return a.forbiddenGroups(ctx, journalGroups, trusted)
+}
+
+func (a Account) forbiddenGroups(ctx context.Context, journalGroups []string, trusted []Account) (found []Membership, err error) {
 	for _, gid := range a.Groups {
 		m := Membership{Group: fmt.Sprint(gid)}
 		fields, err := entry(ctx, "group", m.Group)
@@ -91,6 +103,8 @@ func (a Account) ForbiddenGroups(ctx context.Context, trusted ...Account) (found
 			m.Why = "is the group of " + trusted[i].Name
 		} else if slices.Contains(rootGroups, m.Group) {
 			m.Why = "leads to root"
+		} else if slices.Contains(journalGroups, m.Group) {
+			m.Why = "can read the upstreams' commands and output in the journal"
 		} else {
 			continue
 		}

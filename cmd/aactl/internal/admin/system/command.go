@@ -24,10 +24,11 @@ import (
 const Path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 const (
-	// toolTimeout outlasts systemd's own limit for starting or stopping a unit.
 	toolTimeout = 3 * time.Minute
-	maxOutput   = 4 << 20
-	maxCause    = 600
+	// jobTimeout outlasts the service's own limits for stopping and then starting.
+	jobTimeout = 27 * time.Hour
+	maxOutput  = 4 << 20
+	maxCause   = 600
 )
 
 // Find returns the first program of that name on Path. The error is exec.ErrNotFound if there is none.
@@ -42,13 +43,17 @@ func Find(name string) (string, error) {
 
 // Run runs one of the machine's tools and returns its standard output.
 func Run(ctx context.Context, name string, args ...string) (string, error) {
+	return runWithin(ctx, toolTimeout, name, args...)
+}
+
+func runWithin(ctx context.Context, timeout time.Duration, name string, args ...string) (string, error) {
 	path, err := Find(name)
 	if err != nil {
 		return "", err
 	}
 	return process{
 		label: strings.Join(append([]string{name}, args...), " "), argv: append([]string{path}, args...),
-		env: []string{"PATH=" + Path, "LC_ALL=C"}, timeout: toolTimeout,
+		env: []string{"PATH=" + Path, "LC_ALL=C"}, timeout: timeout,
 	}.run(ctx)
 }
 
@@ -115,8 +120,14 @@ func Require(command string) error {
 	if os.Geteuid() != 0 {
 		return fmt.Errorf("this needs root; run `sudo %s`", command)
 	}
-	if _, err := os.Stat("/run/systemd/system"); err != nil {
+	if !IsBooted() {
 		return errors.New("this machine was not booted with systemd; run the daemon with `agentapprovalsd --dir DIR` instead")
 	}
 	return nil
+}
+
+// IsBooted reports whether systemd runs this machine.
+func IsBooted() bool {
+	_, err := os.Stat("/run/systemd/system")
+	return err == nil
 }

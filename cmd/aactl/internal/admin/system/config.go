@@ -8,24 +8,29 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-
-	"agentapprovals/daemon/api"
 )
 
 const bom = "\uFEFF"
 
-// Config is the text of a config file. An edit changes the bytes that it must and no others.
-// What the text means is the daemon's to judge.
+// The installed config.
+const (
+	ConfigFolder = "/etc/agentapprovals"
+	ConfigPath   = ConfigFolder + "/config.toml"
+)
+
+// Config is the text of config.toml. aactl reads only the keys that it needs, and leaves validation to the daemon's program.
 type Config []byte
 
-// ReadConfig reads the installed config, which is empty if there is none.
+// ReadConfig reads the installed config.toml, which is empty if there is none.
 func ReadConfig() (Config, error) {
-	text, err := os.ReadFile(api.NewLayout("").Config)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	text, err := os.ReadFile(ConfigPath)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("cannot read the config: %w; `sudo aactl setup` gives the owner access", err)
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("cannot read the config: %w", err)
 	}
 	return text, nil
@@ -35,18 +40,6 @@ func ReadConfig() (Config, error) {
 func (c Config) Owner() string {
 	value, _, _ := c.find("owner")
 	return value
-}
-
-// WithOwner returns the text with another owner: a UID, or a name that needs no escapes.
-func (c Config) WithOwner(owner string) Config {
-	quoted := `"` + owner + `"`
-	if value, start, end := c.find("owner"); end > start {
-		if value == owner && strings.ContainsAny(string(c[start]), `"'`) {
-			return c
-		}
-		return slices.Concat(c[:start], Config(quoted), c[end:])
-	}
-	return slices.Concat(c[:c.start()], Config("owner = "+quoted+c.newline()), c[c.start():])
 }
 
 // Lent returns the folders that are lent to the agent, or nil if there is no such list.
@@ -61,29 +54,7 @@ func (c Config) Lent() []string {
 	return file.Lend
 }
 
-// WithLent returns the text with more folders at the head of that list. A new list follows the owner's line.
-func (c Config) WithLent(more []string) Config {
-	var items string
-	for _, entry := range more {
-		items += c.newline() + "  " + Quote(entry) + ","
-	}
-	c = c.ended()
-	at := c.start()
-	for _, s := range c.statements() {
-		if s.under("lend") {
-			at = s.start + bytes.IndexByte(c[s.start:], '[') + 1
-			return slices.Concat(c[:at], Config(items), c[at:])
-		} else if s.under("owner") {
-			_, _, end := c.find("owner")
-			at = end + bytes.IndexByte(c[end:], '\n') + 1
-		}
-	}
-	list := "# The program folders that agents may read. After a change, run `sudo aactl setup`." + c.newline() +
-		"lend = [" + items + c.newline() + "]" + c.newline()
-	return slices.Concat(c[:at], Config(list), c[at:])
-}
-
-// start is where the TOML begins.
+// start returns the offset of the TOML, after any byte order mark.
 func (c Config) start() int { return len(c) - len(bytes.TrimPrefix(c, []byte(bom))) }
 
 // find returns the value of a top-level key and the range of bytes that spell it.
@@ -99,32 +70,28 @@ func (c Config) find(key string) (value string, start, end int) {
 	return "", 0, 0
 }
 
-// InstallConfig puts next in the place of old, and puts old back if the daemon would not start with next.
-func InstallConfig(ctx context.Context, old, next Config) (changed bool, err error) {
-	path := Resolved(api.NewLayout("").Config)
-	if changed, err = WriteFile(path, next, 0o644); err != nil {
-		return false, err
-	}
-	refusal := CheckConfig(ctx)
-	if refusal == nil {
-		return changed, nil
-	}
-	if _, err := WriteFile(path, old, 0o644); err != nil {
-		return true, errors.Join(refusal, err)
-	}
-	// A fault that was there before is reported at its line in the file as it now stands.
-	if err := CheckConfig(ctx); err != nil {
-		return false, err
-	}
-	return false, refusal
+// IsBlank reports whether the text holds only comments.
+func (c Config) IsBlank() bool {
+	return !slices.ContainsFunc(c.statements(), func(s statement) bool { return s.key != nil && !slices.Equal(s.key, []string{"upstream"}) })
 }
 
-// CheckConfig has the daemon's program judge the installed config.
-func CheckConfig(ctx context.Context) error {
-	_, err := Run(ctx, "agentapprovalsd", "--check")
-	if exit, ok := errors.AsType[*ExitError](err); ok {
-		cause := strings.TrimPrefix(strings.TrimSpace(exit.Output), "agentapprovalsd: ")
-		return errors.New(strings.ReplaceAll(cause, "\n", "; "))
+// Install makes c the installed config.toml, and reports whether that changed anything.
+// The file is readable by whoever can enter its folder; see ProtectConfig.
+func (c Config) Install() (changed bool, err error) { return WriteFile(Resolved(ConfigPath), c, 0o644) }
+
+const (
+	ownerACLFile = "/etc/tmpfiles.d/agentapprovals-owner.conf"
+	ownerACL     = `# Written by "aactl setup". It lets the owner read the config, whose folder is closed to agents.
+a %s - - - - user::rwx,user:%d:r-x,group::r-x,mask::r-x,other::---
+`
+)
+
+// ProtectConfig leaves the config's folder readable only by the service and the owner, since an upstream's
+// command or URL may contain a key. It closes the folder, not the files, so that an editor cannot undo it.
+func ProtectConfig(ctx context.Context, owner Account) error {
+	if _, err := WriteFile(ownerACLFile, fmt.Appendf(nil, ownerACL, ConfigFolder, owner.UID), 0o644); err != nil {
+		return err
 	}
+	_, err := Run(ctx, "systemd-tmpfiles", "--create", "agentapprovals.conf", ownerACLFile)
 	return err
 }

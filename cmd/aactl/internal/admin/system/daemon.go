@@ -20,6 +20,19 @@ func Owner(ctx context.Context, c Config) (Account, error) {
 	return Lookup(ctx, c.Owner())
 }
 
+// Installed returns the installed config.toml and the owner that it names.
+func Installed(ctx context.Context) (Config, Account, error) {
+	config, err := ReadConfig()
+	if err != nil {
+		return nil, Account{}, err
+	}
+	owner, err := Owner(ctx, config)
+	if err != nil {
+		err = fmt.Errorf("%w; run `sudo aactl setup` first", err)
+	}
+	return config, owner, err
+}
+
 // Reviewer returns a client that reaches the installed daemon as the owner, since root is refused there.
 func Reviewer(owner Account) *apiclient.Reviewer {
 	return apiclient.NewReviewer(func(ctx context.Context) (net.Conn, error) {

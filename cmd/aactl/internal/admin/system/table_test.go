@@ -4,34 +4,41 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"agentapprovals/daemon/config/configfile"
 )
 
-func TestTablesComeAndGo(t *testing.T) {
-	const rest = "owner = \"alice\"\n\n# Mine.\n[upstream.other]\ncommand = ['''\n[upstream.\"a.b\"]\n''']\n"
-	const recipe = bom + "# How to use it.\r\n[upstream.x] # Note.\r\ncommand = [\r\n'old',\r\n]\r\n# Why.\r\n[[ upstream . 'x' .write.t.rules]]\r\nrequire = 'true'"
-	command := []string{"a\"\\\n[limits]\x7f\x1b é"}
-	for _, before := range []string{rest, bom + strings.ReplaceAll(rest, "\n", "\r\n")} {
-		c, err := Config(before).WithRecipe("a.b", Config(recipe))
-		if err == nil {
-			c, err = c.With("a.b", "command", QuoteAll(command))
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		tables, err := c.Tables()
-		if got := tables["a.b"]; err != nil || len(tables) != 2 || !slices.Equal(got.Command, command) || got.Write["t"] == nil {
-			t.Fatalf("got %+v, %v from\n%s", tables, err, c)
-		}
-		if after := string(c.Without("a.b")); after != before {
-			t.Errorf("got %q, want %q", after, before)
+func TestWithoutKeepsEverythingElse(t *testing.T) {
+	const (
+		head  = "owner = \"alice\"\n\n"
+		table = "[upstream.\"a.b\"] # Note.\ncommand = [\n'x',\n]\n# Why.\n[[ upstream . 'a.b' .write.t.rules]]\nrequire = 'true'\n\n"
+		tail  = "# Mine.\n[upstream.other]\ncommand = ['''\n[upstream.\"a.b\"]\n''']\n"
+		later = "[upstream.'a.b'.write.u]\nlabel = 'args.x'"
+	)
+	for _, saved := range []func(string) string{
+		func(text string) string { return text },
+		func(text string) string { return bom + strings.ReplaceAll(text, "\n", "\r\n") },
+	} {
+		if got, want := string(Config(saved(head+table+tail+later)).Without("a.b")), saved(head+tail); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }
 
-func TestRecipeHoldsOneUpstream(t *testing.T) {
-	for _, recipe := range []string{"", "owner = 'x'\n[upstream.a]", "[upstream.a]\n[limits]", "[upstream.a]\n[upstream.b]", "[upstream"} {
-		if _, err := Config(nil).WithRecipe("a", Config(recipe)); err == nil {
-			t.Errorf("%q passed", recipe)
-		}
+func TestTableIsWrittenOutWhole(t *testing.T) {
+	const text = bom + "[upstream.other]\r\nurl = 'https://other'\r\n[upstream.x]\r\nttl = '1d'\r\n[upstream.x.write.empty]\r\n[[upstream.x.write.t.rules]]\r\nrequire = 'true'"
+	tables, err := ParseTables(configfile.File{Text: []byte(text)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	command := []string{"a'\"\\\n[limits]\x7f\x1b é"}
+	tables["x"].Values["command"] = command
+	written, err := tables["x"].Values.Text("a.b")
+	if err != nil {
+		t.Fatal(err)
+	}
+	again, err := ParseTables(configfile.File{Text: written})
+	if got := again["a.b"]; err != nil || len(again) != 1 || !slices.Equal(got.Command, command) || len(got.Write) != 2 || got.Values["ttl"] != "1d" {
+		t.Errorf("got %+v, %v from\n%s", got, err, written)
 	}
 }

@@ -35,9 +35,9 @@ func UnitPath(path string) (string, error) {
 	return `"` + strings.ReplaceAll(path, "%", "%%") + `"`, nil
 }
 
-// Systemctl runs systemctl.
+// Systemctl runs systemctl, and waits for the jobs that it starts.
 func Systemctl(ctx context.Context, args ...string) error {
-	_, err := Run(ctx, "systemctl", args...)
+	_, err := runWithin(ctx, jobTimeout, "systemctl", args...)
 	return err
 }
 

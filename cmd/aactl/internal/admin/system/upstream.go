@@ -8,7 +8,7 @@ import (
 )
 
 // SecretsFolder holds a folder for each upstream, and in that a file for each variable.
-const SecretsFolder = "/etc/agentapprovals/secrets"
+const SecretsFolder = ConfigFolder + "/secrets"
 
 const upstreamPrefix = "agentapprovals-upstream-"
 
