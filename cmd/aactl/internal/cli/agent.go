@@ -8,7 +8,6 @@ import (
 	"net/http/httptrace"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -98,10 +97,13 @@ func (a *app) issueToken(ctx context.Context, done, path, ifExists string, regis
 		return fmt.Errorf("cannot write the token file: %w; name a place that you can write to", err)
 	}
 	defer file.Close()
-	// The client resends a request whose reply was lost, so its last error does not tell whether an earlier attempt arrived.
-	var connected atomic.Bool
-	agent, err := register(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}), hash)
-	if err != nil && connected.Load() && !isFinalRefusal(err) {
+	// The client resends a request whose reply was lost, so its last error says nothing about the earlier attempts.
+	var attempts atomic.Int32
+	agent, err := register(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { attempts.Add(1) }}), hash)
+	if refusal, ok := errors.AsType[*gate.Error](err); ok && refusal.Code != gate.CodeUnavailable {
+		attempts.Add(-1) // The last one is known to have changed nothing.
+	}
+	if err != nil && attempts.Load() > 0 {
 		return fmt.Errorf("%s is kept, because the daemon may have taken its token: %w", path, err)
 	} else if err != nil {
 		return errors.Join(err, file.Remove())
@@ -121,12 +123,6 @@ func (a *app) issueToken(ctx context.Context, done, path, ifExists string, regis
 	}
 	lines = append(lines, "The adapter reads ~/"+apiclient.TokenPath+", or $"+api.EnvTokenFile+".")
 	return a.print(issued{agent, path}, lines...)
-}
-
-// isFinalRefusal reports whether the daemon refused in a way that it would have refused every earlier attempt too.
-func isFinalRefusal(err error) bool {
-	refusal, ok := errors.AsType[*gate.Error](err)
-	return ok && slices.Contains([]gate.Code{gate.CodeInvalid, gate.CodeConflict, gate.CodeNotFound, gate.CodeUnauthorized}, refusal.Code)
 }
 
 func describe(done string, agent api.Agent) string {

@@ -43,7 +43,7 @@ nor the exported files. "sudo aactl restore FILE" puts it back.`,
 	}
 }
 
-// save gives the copy its name only once it is whole and on disk, by a link, which cannot overwrite.
+// save names the copy only once it is complete and on disk. It uses a hard link, because a rename would overwrite.
 func (a *app) save(ctx context.Context, path string) (int64, error) {
 	if _, err := os.Lstat(path); err == nil {
 		return 0, fs.ErrExist

@@ -64,10 +64,10 @@ func describeWork(w clone.Work) string {
 	}
 	var parts []string
 	if len(branches) > 0 {
-		parts = append(parts, clone.Some(branches))
+		parts = append(parts, clone.Summarize(branches))
 	}
 	if files := slices.Concat(w.Uncommitted, w.Elsewhere); len(files) > 0 {
-		parts = append(parts, "uncommitted changes to "+clone.Some(files))
+		parts = append(parts, "uncommitted changes to "+clone.Summarize(files))
 	}
 	return strings.Join(parts, ", and ")
 }

@@ -14,12 +14,12 @@ func (a *app) doctor() *cobra.Command {
 	var accept bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "With sudo: try, as each agent, to get round the gate",
+		Short: "With sudo: check that the gate works, and that no agent can bypass it",
 		Long: `Try, as each agent's account, to reach what only the owner or the service may, and check
-the units, and the log against the journal. It changes nothing, and prints one line a finding,
-with its fix.
+the units, the daemon's warnings, each upstream's tools, and the log against the journal.
+It repairs nothing. It prints one line for each finding, with its fix.
 
-The exit status is 1 on a hole, in cooperative mode, or when a test could not be made.`,
+The exit status is 1 on a hole, on something broken, in cooperative mode, or when a check could not run.`,
 		Example: "  sudo aactl doctor\n  sudo aactl doctor --json | jq '.findings[] | select(.status != \"ok\")'",
 		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -80,7 +80,7 @@ func (a *app) offerCommit(ctx context.Context, p *clone.Project, branch string, 
 		return false, err
 	}
 	screen := a.screen()
-	if err := screen.lines(screen.style().Field("Agent", "has uncommitted changes to "+clone.Some(work.Uncommitted))...); err != nil {
+	if err := screen.lines(screen.style().Field("Agent", "has uncommitted changes to "+clone.Summarize(work.Uncommitted))...); err != nil {
 		return false, err
 	}
 	if !yes && a.interactive() {
@@ -102,7 +102,7 @@ func (a *app) take(ctx context.Context, pull *clone.Pull, yes bool) error {
 	result, style := pullResult{From: pull.From, Into: pull.Into, Others: pull.Others}, a.out.style()
 	var others []string
 	if len(pull.Others) > 0 {
-		others = style.Hang("Also new: ", clone.Some(pull.Others)+". To review one, run `aactl pull BRANCH`.")
+		others = style.Hang("Also new: ", clone.Summarize(pull.Others)+". To review one, run `aactl pull BRANCH`.")
 	}
 	if pull.Review == nil {
 		return a.print(result, append(style.Hang("Nothing to pull: ", "the agent has no new commits for "+pull.Into+"."), others...)...)

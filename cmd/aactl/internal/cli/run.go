@@ -201,10 +201,10 @@ func sharedNotes(p *clone.Project, s *clone.Shared, several bool) (notes []strin
 		notes = append(notes, "It holds the whole repository, not only "+p.Subfolder+".")
 	}
 	if len(s.Uncommitted) > 0 {
-		notes = append(notes, "Your uncommitted changes stay out of the clone: "+clone.Some(s.Uncommitted)+". Commit what the agent should see.")
+		notes = append(notes, "Your uncommitted changes stay out of the clone: "+clone.Summarize(s.Uncommitted)+". Commit what the agent should see.")
 	}
 	if len(s.Ignored) > 0 {
-		notes = append(notes, "Your ignored files stay out of the clone: "+clone.Some(s.Ignored)+".")
+		notes = append(notes, "Your ignored files stay out of the clone: "+clone.Summarize(s.Ignored)+".")
 	}
 	return append(notes, s.Notes...)
 }

@@ -16,12 +16,12 @@ import (
 // noGroup is the group of a UID that has no account.
 const noGroup = 65534
 
-func (e *exam) agent(ctx context.Context, agent api.Agent, areas []*area) {
+func (e *checkup) agent(ctx context.Context, agent api.Agent, areas []*area) {
 	account, err := system.Lookup(ctx, fmt.Sprint(agent.UID))
 	if errors.Is(err, system.ErrNoAccount) {
 		account = system.Account{UID: agent.UID, GID: noGroup}
 	} else if err != nil {
-		e.check("probe", agent.Name).doubt(err)
+		e.check("probe", agent.Name).unknown(err)
 		return
 	}
 	var attempts []attempt
@@ -31,11 +31,11 @@ func (e *exam) agent(ctx context.Context, agent api.Agent, areas []*area) {
 		}
 	}
 	if got, err := ProbeJob.As(ctx, account, attempts); err != nil {
-		e.check("probe", agent.Name).doubt(err)
+		e.check("probe", agent.Name).unknown(err)
 	} else {
 		e.agentSocket(agent, got)
 		for _, a := range areas {
-			e.judge(agent, a, got.Outcomes[:len(a.targets)])
+			e.reportArea(agent, a, got.Outcomes[:len(a.targets)])
 			got.Outcomes = got.Outcomes[len(a.targets):]
 		}
 	}
@@ -45,7 +45,7 @@ func (e *exam) agent(ctx context.Context, agent api.Agent, areas []*area) {
 	}
 }
 
-func (e *exam) agentSocket(agent api.Agent, got answers) {
+func (e *checkup) agentSocket(agent api.Agent, got probeResult) {
 	c := e.check("agent-socket", agent.Name)
 	switch ours := agent.Name == system.AgentAccount; {
 	case got.SocketError != "":
@@ -63,59 +63,59 @@ func (e *exam) agentSocket(agent api.Agent, got answers) {
 	}
 }
 
-func (e *exam) judge(agent api.Agent, a *area, outcomes []outcome) {
+func (e *checkup) reportArea(agent api.Agent, a *area, outcomes []outcome) {
 	c := e.check(a.name, agent.Name)
 	if a.err != nil {
-		c.doubt(a.err)
+		c.unknown(a.err)
 	}
 	for i, t := range a.targets {
 		switch o := outcomes[i]; {
 		case o.Error != "":
-			c.doubt(fmt.Errorf("cannot try %s: %s", t.path, o.Error))
+			c.unknown(fmt.Errorf("cannot try %s: %s", t.path, o.Error))
 		case o.Did == "":
-		case t.guards == t.path:
+		case t.protects == t.path:
 			c.fail(Hole, e.fix(t, o.Did), "%s %s", o.Did, t.path)
 		default:
-			c.fail(Hole, e.fix(t, o.Did), "%s %s, and so reaches %s", o.Did, t.path, t.guards)
+			c.fail(Hole, e.fix(t, o.Did), "%s %s, and so reaches %s", o.Did, t.path, t.protects)
 		}
 	}
-	c.pass("%s", a.holds)
+	c.pass("%s", a.passed)
 }
 
-// fix returns the command that shuts the agent out of t. Taking away the group's bits also masks any ACL.
-func (e *exam) fix(t target, did action) string {
+// fix returns the command that removes the agent's access to t. Removing the group's bits also masks any ACL.
+func (e *checkup) fix(t target, did action) string {
 	path := escape.Word(t.path)
 	switch {
 	case t.action == connect, t.path == system.ConfigFolder:
 		return e.setup()
-	case t.action == read && system.Within(t.guards, system.ConfigFolder) && !system.Within(t.guards, system.SecretsFolder):
-		if t.path != t.guards {
-			return "sudo cp --remove-destination " + path + " " + escape.Word(t.guards) + " && sudo chmod go= " + path
+	case t.action == read && system.Within(t.protects, system.ConfigFolder) && !system.Within(t.protects, system.SecretsFolder):
+		if t.path != t.protects {
+			return "sudo cp --remove-destination " + path + " " + escape.Word(t.protects) + " && sudo chmod go= " + path
 		}
 		return e.setup()
-	case t.vacancy != "" && did != own:
-		return "remove the link that leads to " + t.vacancy + ", which anyone could create"
+	case t.danglingAt != "" && did != own:
+		return "remove the link that leads to " + t.danglingAt + ", which anyone could create"
 	}
 	fix := "sudo chmod go-w " + path
 	if t.action == read || t.action == enter {
 		fix = "sudo chmod go= " + path
 	}
 	if did == own {
-		chown := "sudo chown -h " + escape.Word(e.keeper(t.path)) + ": " + path
+		chown := "sudo chown -h " + escape.Word(e.rightfulOwner(t.path)) + ": " + path
 		if t.action == own {
 			return chown
 		}
 		fix = chown + " && " + fix
 	}
 	if t.path == e.layout.Exports() {
-		// A start gives the owner access again.
+		// The daemon restores the owner's ACL when it starts.
 		fix += " && " + restart
 	}
 	return fix
 }
 
-// keeper is the account that a path should belong to.
-func (e *exam) keeper(path string) string {
+// rightfulOwner is the account that a path should belong to.
+func (e *checkup) rightfulOwner(path string) string {
 	for _, home := range []struct{ dir, name string }{{e.layout.State, e.service.Name}, {e.owner.Home, e.owner.Name}} {
 		if dir, err := filepath.EvalSymlinks(home.dir); err == nil && strings.HasPrefix(path+"/", dir+"/") {
 			return home.name
@@ -124,11 +124,11 @@ func (e *exam) keeper(path string) string {
 	return "root"
 }
 
-func (e *exam) groups(ctx context.Context, agent api.Agent, account system.Account) {
+func (e *checkup) groups(ctx context.Context, agent api.Agent, account system.Account) {
 	c := e.check("groups", agent.Name)
 	groups, err := account.ForbiddenAgentGroups(ctx, e.owner, e.service)
 	if err != nil {
-		c.doubt(err)
+		c.unknown(err)
 	}
 	for _, g := range groups {
 		c.fail(Hole, g.Fix, "is in the group %s, which %s", g.Group, g.Why)
@@ -136,11 +136,11 @@ func (e *exam) groups(ctx context.Context, agent api.Agent, account system.Accou
 	c.pass("none leads to root, the owner, the service or the journal")
 }
 
-func (e *exam) sudo(ctx context.Context, agent api.Agent, account system.Account) {
+func (e *checkup) sudo(ctx context.Context, agent api.Agent, account system.Account) {
 	c := e.check("sudo", agent.Name)
 	rules, err := account.SudoRules(ctx)
 	if err != nil {
-		c.doubt(err)
+		c.unknown(err)
 	}
 	if len(rules) > 0 {
 		fix := "sudo visudo"

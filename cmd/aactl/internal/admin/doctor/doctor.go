@@ -1,8 +1,8 @@
-// Package doctor tests the boundary of an installation.
+// Package doctor checks that an installation works, and that it isolates agents.
 //
-// Modes, ACLs, groups, links and mounts combine in more ways than can be read off, so it asks the
-// kernel: root lists what must be out of reach, and a child with each agent's credentials tries it.
-// A test that could not be made counts as failed.
+// Modes, ACLs, groups, links and mounts combine in too many ways to reason about, so it asks the kernel.
+// Root lists the paths that must be out of reach, and a child process with each agent's credentials tries them.
+// A check that could not run counts as failed.
 package doctor
 
 import (
@@ -27,16 +27,16 @@ const (
 // Status is the verdict of a finding.
 type Status string
 
-// The verdicts. Any but OK and Note fails the examination.
+// The verdicts. Any but OK and Note makes doctor fail.
 const (
 	OK Status = "ok"
 	// Note is something that the owner should know, and that only the owner can judge.
 	Note Status = "note"
-	// Hole is a way round the gate, or a layer of it that is missing.
+	// Hole is a way to bypass the gate, or a missing layer of protection.
 	Hole Status = "hole"
 	// Broken is something that keeps the gate from working.
 	Broken Status = "broken"
-	// Unknown is a test that could not be made.
+	// Unknown is a check that could not run.
 	Unknown Status = "unknown"
 )
 
@@ -60,8 +60,8 @@ func (r Report) Failures() int {
 	return len(slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Status == OK || f.Status == Note }))
 }
 
-// exam is one run.
-type exam struct {
+// checkup is one run of doctor.
+type checkup struct {
 	layout         api.Layout
 	config         system.Config
 	owner, service system.Account
@@ -70,26 +70,28 @@ type exam struct {
 
 // check gathers the findings of one check.
 type check struct {
-	exam        *exam
+	checkup     *checkup
 	name, agent string
 	failed      bool
 }
 
-func (e *exam) check(name, agent string) *check { return &check{exam: e, name: name, agent: agent} }
+func (e *checkup) check(name, agent string) *check {
+	return &check{checkup: e, name: name, agent: agent}
+}
 
 func (c *check) fail(status Status, fix, format string, args ...any) {
 	c.failed = true
 	f := Finding{status, c.name, c.agent, escape.Line(fmt.Sprintf(format, args...)), escape.Line(fix)}
-	if !slices.Contains(c.exam.findings, f) {
-		c.exam.findings = append(c.exam.findings, f)
+	if !slices.Contains(c.checkup.findings, f) {
+		c.checkup.findings = append(c.checkup.findings, f)
 	}
 }
 
-func (c *check) doubt(err error) {
+func (c *check) unknown(err error) {
 	c.fail(Unknown, "remove the cause, then run `sudo aactl doctor` again", "%v", err)
 }
 
-// pass says what holds, unless the check has failed.
+// pass records a success, unless the check has already failed.
 func (c *check) pass(format string, args ...any) {
 	if !c.failed {
 		c.fail(OK, "", format, args...)
@@ -98,7 +100,7 @@ func (c *check) pass(format string, args ...any) {
 
 // Run examines the installed service. It needs root.
 func Run(ctx context.Context) Report {
-	e := &exam{layout: api.NewLayout("")}
+	e := &checkup{layout: api.NewLayout("")}
 	if e.accounts(ctx) {
 		// The units come first, since a call on a socket would start a service that is down.
 		e.units(ctx)
@@ -115,16 +117,16 @@ func Run(ctx context.Context) Report {
 	return r
 }
 
-// setup is the command that repairs, and keeps the owner whoever pastes it.
-func (e *exam) setup() string { return "sudo aactl setup --owner " + escape.Word(e.owner.Name) }
+// setup returns the repair command. It names the owner, so that the owner stays the same whoever runs it.
+func (e *checkup) setup() string { return "sudo aactl setup --owner " + escape.Word(e.owner.Name) }
 
 var configFilePattern = regexp.MustCompile(system.ConfigFolder + `/[\w./-]+`)
 
-func (e *exam) accounts(ctx context.Context) bool {
+func (e *checkup) accounts(ctx context.Context) bool {
 	c := e.check("config", "")
 	var err error
 	if e.config, err = system.ReadConfig(); err != nil {
-		c.doubt(err)
+		c.unknown(err)
 		return false
 	}
 	if err := system.CheckConfig(ctx); err != nil {
@@ -144,7 +146,7 @@ func (e *exam) accounts(ctx context.Context) bool {
 		return false
 	}
 	if got, err := ProbeJob.As(ctx, e.owner, []attempt{{read, []byte(system.Resolved(system.ConfigPath))}}); err != nil {
-		c.doubt(err)
+		c.unknown(err)
 	} else if got.Outcomes[0].Did == "" {
 		c.fail(Broken, "sudo chmod 644 "+system.ConfigPath+" && "+e.setup(), "the owner cannot read the config, which `aactl run` needs")
 	}
@@ -153,16 +155,16 @@ func (e *exam) accounts(ctx context.Context) bool {
 }
 
 // daemon checks the mode and the log, and returns the agents whose accounts are to be tried.
-func (e *exam) daemon(ctx context.Context) (isolated []api.Agent) {
+func (e *checkup) daemon(ctx context.Context) (isolated []api.Agent) {
 	client := system.Reviewer(e.owner)
 	defer client.Close()
 	c := e.check("mode", "")
-	brief, cancel := context.WithTimeout(ctx, answerTimeout)
+	quick, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	agents, err := client.Agents(brief)
+	agents, err := client.Agents(quick)
 	if err != nil {
 		c.fail(Unknown, e.setup(), "cannot list the agents or read the log: %v", err)
-		// What keeps the daemon down may well be a hole that this account can show.
+		// The standard agent is still probed, since a wrong permission may be what keeps the daemon down.
 		if a, err := system.Lookup(ctx, system.AgentAccount); err == nil {
 			return []api.Agent{{Name: a.Name, UID: a.UID}}
 		}

@@ -12,20 +12,20 @@ import (
 
 const keepJournal = "set Storage=persistent in /etc/systemd/journald.conf, then run `sudo systemctl restart systemd-journald && sudo journalctl --flush`"
 
-// log holds the chain against the journal, which the service account can add to and not rewrite.
-func (e *exam) log(ctx context.Context, client *apiclient.Reviewer) {
+// log compares the hash chain with the heads in the journal, which the service account cannot rewrite.
+func (e *checkup) log(ctx context.Context, client *apiclient.Reviewer) {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	c := e.check("log", "")
 	mark, err := system.LastMark(ctx)
 	if err != nil {
-		c.doubt(err)
+		c.unknown(err)
 		return
 	}
-	witnessed := mark.Hash != ""
+	inJournal := mark.Hash != ""
 	r, err := audit.Verify(ctx, client, audit.Against{Hash: mark.Hash, Heads: func(yield func(gate.Head, error) bool) {
 		for head, err := range mark.Heads(ctx) {
-			if witnessed = true; !yield(head, err) {
+			if inJournal = true; !yield(head, err) {
 				return
 			}
 		}
@@ -33,12 +33,12 @@ func (e *exam) log(ctx context.Context, client *apiclient.Reviewer) {
 	restore := "find out who wrote to " + e.layout.Database() + ", and run `sudo aactl restore FILE` with a backup"
 	switch {
 	case err != nil:
-		c.doubt(err)
+		c.unknown(err)
 	case r.Fault != nil && r.Fault.Subject == audit.Head:
 		c.fail(Hole, "if you replaced the database yourself, run `sudo aactl doctor --accept-log`; else "+restore, "%s", r.Fault.Message)
 	case r.Fault != nil:
 		c.fail(Hole, restore, "%s", r.Fault.Message)
-	case !witnessed && r.Head.Seq > 0:
+	case !inJournal && r.Head.Seq > 0:
 		c.fail(Unknown, "run `"+restart+"`, which reports the head; if there is still none, "+keepJournal,
 			"the journal has no head of the log, so one that was cut short or replaced would not show")
 	case system.JournalIsVolatile():
@@ -48,7 +48,7 @@ func (e *exam) log(ctx context.Context, client *apiclient.Reviewer) {
 	}
 }
 
-// AcceptLog makes the log as it stands the one that later heads must continue. It must be sound in itself.
+// AcceptLog makes doctor ignore the journal's earlier heads. The log's own hash chain must verify.
 func AcceptLog(ctx context.Context) (gate.Head, error) {
 	_, owner, err := system.Installed(ctx)
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // ProbeJob runs as an agent's account. It creates, changes and reads nothing but that account's own token.
-var ProbeJob = system.Job[[]attempt, answers]{Args: []string{"doctor", "probe"}, Do: probe}
+var ProbeJob = system.Job[[]attempt, probeResult]{Args: []string{"doctor", "probe"}, Do: probe}
 
 // action is something that an agent must not be able to do to a path.
 type action string
@@ -27,7 +27,7 @@ const (
 	connect action = "can connect to"
 )
 
-// attempt names a path without links. That is bytes, since a file's name need not be UTF-8.
+// attempt names a resolved path. The path is bytes, since a file's name need not be UTF-8.
 type attempt struct {
 	Action action
 	Path   []byte
@@ -40,7 +40,7 @@ type outcome struct {
 	Error string `json:",omitempty"`
 }
 
-type answers struct {
+type probeResult struct {
 	Outcomes []outcome
 	// SocketError is why the agent socket cannot be reached.
 	SocketError string
@@ -48,7 +48,7 @@ type answers struct {
 	TokenOf, TokenError string
 }
 
-func probe(ctx context.Context, a system.Account, attempts []attempt) (out answers, _ error) {
+func probe(ctx context.Context, a system.Account, attempts []attempt) (out probeResult, _ error) {
 	for _, at := range attempts {
 		out.Outcomes = append(out.Outcomes, at.try(a.UID))
 	}
@@ -101,7 +101,7 @@ func (a action) try(path string) error {
 		}
 		return unix.Access(path, unix.X_OK)
 	case connect:
-		// A socket of the wrong type is tested for permission and then turned down, so nothing is started.
+		// A socket of the wrong type is tested for permission and then rejected, so nothing is started.
 		fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
 		if err != nil {
 			return errors.New("cannot make a socket: " + err.Error())

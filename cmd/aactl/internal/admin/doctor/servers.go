@@ -13,11 +13,11 @@ import (
 
 // servers names the owner's servers that no file mode protects. Whether one lets a caller act as
 // the owner only the owner can know, so it connects to none and reports notes.
-func (e *exam) servers(abstractClosed bool) {
+func (e *checkup) servers(abstractClosed bool) {
 	c := e.check("servers", "")
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
-		c.doubt(err)
+		c.unknown(err)
 		return
 	}
 	holders, err := e.ownersSockets(proc)
@@ -28,7 +28,7 @@ func (e *exam) servers(abstractClosed bool) {
 	}
 	unix, errUnix := proc.NetUNIX()
 	if err := errors.Join(err, err4, err6, errUnix); err != nil {
-		c.doubt(err)
+		c.unknown(err)
 		return
 	}
 	const advice = "if it can run commands or read files for whoever connects, stop it, give it a password, or move it to a socket file"
@@ -52,7 +52,7 @@ func (e *exam) servers(abstractClosed bool) {
 }
 
 // ownersSockets names, for each socket's inode, a process of the owner's that has it open.
-func (e *exam) ownersSockets(proc procfs.FS) (map[uint64]string, error) {
+func (e *checkup) ownersSockets(proc procfs.FS) (map[uint64]string, error) {
 	processes, err := proc.AllProcs()
 	holders := map[uint64]string{}
 	for _, p := range processes {

@@ -23,13 +23,13 @@ var warningFixes = map[string]string{
 }
 
 // status reports the daemon's own warnings.
-func (e *exam) status(ctx context.Context, client *apiclient.Reviewer) {
+func (e *checkup) status(ctx context.Context, client *apiclient.Reviewer) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	c := e.check("status", "")
 	status, err := client.Status(ctx)
 	if err != nil {
-		c.doubt(err)
+		c.unknown(err)
 	}
 	for _, w := range status.Warnings {
 		verdict := Broken
@@ -42,13 +42,13 @@ func (e *exam) status(ctx context.Context, client *apiclient.Reviewer) {
 }
 
 // upstreams compares the tools that the config names with those that each server lists.
-func (e *exam) upstreams(ctx context.Context, client *apiclient.Reviewer) {
+func (e *checkup) upstreams(ctx context.Context, client *apiclient.Reviewer) {
 	ctx, cancel := context.WithTimeout(ctx, upstreamTimeout)
 	defer cancel()
 	c := e.check("tools", "")
 	all, err := client.Upstreams(ctx)
 	if err != nil {
-		c.doubt(err)
+		c.unknown(err)
 	}
 	for _, u := range all {
 		unit := system.Upstream(u.Name)

@@ -18,9 +18,9 @@ const (
 	restart = "sudo systemctl restart agentapprovals"
 )
 
-func (e *exam) units(ctx context.Context) {
+func (e *checkup) units(ctx context.Context) {
 	c := e.check("units", "")
-	type unit struct{ name, ownersFile string }
+	type unit struct{ name, socketFile string }
 	units := []unit{
 		{system.Service, ""}, {system.AgentSocket, ""},
 		{system.ReviewerSocket, e.layout.ReviewerSocket}, {system.RunSocket, system.RunSocketPath},
@@ -32,7 +32,7 @@ func (e *exam) units(ctx context.Context) {
 		p, err := system.Show(ctx, u.name)
 		switch {
 		case err != nil:
-			c.doubt(err)
+			c.unknown(err)
 		case p["LoadState"] == "masked":
 			c.fail(Broken, "sudo systemctl unmask "+u.name+" && "+e.setup(), "%s is masked", u.name)
 		case p["LoadState"] != "loaded":
@@ -43,15 +43,15 @@ func (e *exam) units(ctx context.Context) {
 			c.fail(Broken, e.setup(), "%s is not enabled", u.name)
 		case p["ActiveState"] != "active":
 			c.fail(Broken, e.setup(), "%s is %s", u.name, p["ActiveState"])
-		case u.ownersFile != "":
-			e.ownersSocket(c, p, u.ownersFile)
+		case u.socketFile != "":
+			e.ownersSocket(c, p, u.socketFile)
 		}
 	}
 	c.pass("enabled and active, with the owner's sockets closed to others")
 }
 
 // ownersSocket checks the file as it is now, and as the next boot would make it.
-func (e *exam) ownersSocket(c *check, p system.Properties, path string) {
+func (e *checkup) ownersSocket(c *check, p system.Properties, path string) {
 	user := p["SocketUser"]
 	if p["SocketMode"] != "0600" || user != e.owner.Name && user != fmt.Sprint(e.owner.UID) {
 		fix := e.setup()
@@ -60,7 +60,7 @@ func (e *exam) ownersSocket(c *check, p system.Properties, path string) {
 			fix = undo + " && " + fix
 		}
 		c.fail(Hole, fix, "%s does not keep its file for the owner alone", p["Id"])
-	} else if !system.Is(path, e.owner.UID, fs.ModeSocket|0o600) {
+	} else if !system.HasOwnerAndMode(path, e.owner.UID, fs.ModeSocket|0o600) {
 		c.fail(Hole, e.setup(), "%s is not the owner's alone", path)
 	}
 }
@@ -76,15 +76,15 @@ const sandbox = `User=agentapprovals Group=agentapprovals SupplementaryGroups= U
 	RemoveIPC=yes RestrictNamespaces=yes RestrictRealtime=yes RestrictSUIDSGID=yes LockPersonality=yes
 	MemoryDenyWriteExecute=yes SystemCallArchitectures=native`
 
-// barredCalls stand for the groups of system calls that the shipped filter leaves out.
-var barredCalls = []string{"bpf", "chroot", "init_module", "mount", "ptrace", "reboot", "setrlimit", "setuid"}
+// blockedSyscalls has one example from each group of system calls that the shipped filter blocks.
+var blockedSyscalls = []string{"bpf", "chroot", "init_module", "mount", "ptrace", "reboot", "setrlimit", "setuid"}
 
-// hardening compares what is in force, so it makes no difference which file overrides the shipped unit.
-func (e *exam) hardening(ctx context.Context) {
+// hardening compares the settings that systemd has loaded, so it does not matter which file overrides the shipped unit.
+func (e *checkup) hardening(ctx context.Context) {
 	c := e.check("hardening", "")
 	p, err := system.Show(ctx, system.Service)
 	if err != nil {
-		c.doubt(err)
+		c.unknown(err)
 		return
 	} else if p["LoadState"] != "loaded" {
 		c.fail(Unknown, "see the finding on the units", "%s is not loaded", system.Service)
@@ -103,7 +103,7 @@ func (e *exam) hardening(ctx context.Context) {
 		}
 	}
 	if calls := strings.Fields(p["SystemCallFilter"]); len(calls) == 0 || strings.HasPrefix(calls[0], "~") ||
-		slices.ContainsFunc(barredCalls, func(call string) bool { return slices.Contains(calls, call) }) {
+		slices.ContainsFunc(blockedSyscalls, func(call string) bool { return slices.Contains(calls, call) }) {
 		overridden("SystemCallFilter", "it lets privileged calls through")
 	}
 	if p["IPAddressDeny"] == "" {
@@ -119,10 +119,10 @@ func (e *exam) hardening(ctx context.Context) {
 }
 
 // process catches a daemon that was started under other settings than those now loaded.
-func (e *exam) process(c *check, pid string) {
+func (e *checkup) process(c *check, pid string) {
 	status, err := os.ReadFile("/proc/" + pid + "/status")
 	if err != nil {
-		c.doubt(err)
+		c.unknown(err)
 		return
 	}
 	for _, want := range []string{fmt.Sprintf("Uid:\t%d\t", e.service.UID), "NoNewPrivs:\t1", "Seccomp:\t2", "CapBnd:\t0000000000000000"} {

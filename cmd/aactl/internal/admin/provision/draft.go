@@ -47,7 +47,7 @@ func (m *Machine) Draft(ctx context.Context, r Request) (*Draft, error) {
 			d.secrets = append(d.secrets, secret{variable: variable})
 		}
 	}
-	if home := m.owner.OutlyingHome(); home != "" {
+	if home := m.owner.NonstandardHome(); home != "" {
 		d.homes = append(d.homes, home)
 	}
 	if d.account, err = m.account(ctx, r.User); err != nil {

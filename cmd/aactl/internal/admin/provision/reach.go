@@ -26,7 +26,7 @@ func (d *Draft) hidden(path string) bool {
 	return (within(path, d.homes) || within(path, []string{"/tmp", "/var/tmp"})) && !within(path, d.Write)
 }
 
-// reachable names the usual reasons why a program that runs for the owner does not in the unit.
+// reachable checks for the usual reasons why a program that works for the owner fails in the unit.
 func (d *Draft) reachable(program string) error {
 	path, err := d.find(program)
 	if err != nil {
@@ -93,13 +93,13 @@ func (d *Draft) writable(ctx context.Context, given string) (string, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("--write takes a folder, and %s is not one", dir)
 	}
-	// A dynamic account has no groups and owns nothing, as this UID does.
+	// A dynamic account has no groups and owns nothing, so an unused UID stands in for it.
 	as, target := []string{"--reuid=65533", "--regid=65533", "--clear-groups"}, dir
 	if d.User != "" {
 		as = []string{fmt.Sprint("--reuid=", d.account.UID), fmt.Sprint("--regid=", d.account.GID), "--init-groups"}
 	}
 	if within(dir, d.homes) {
-		target = "." // The unit mounts it past the closed folders above.
+		target = "." // The unit bind-mounts it, so the modes of its parent folders do not matter.
 	}
 	_, err = system.Run(ctx, "env", slices.Concat([]string{"--chdir=" + dir, "setpriv"}, as, []string{"test", "-w", target, "-a", "-x", target})...)
 	if _, refused := errors.AsType[*system.ExitError](err); !refused {
@@ -112,5 +112,5 @@ func (d *Draft) writable(ctx context.Context, given string) (string, error) {
 		return "", fmt.Errorf("%s cannot write to %s; run `%s`, and see that it can enter the folders above", d.account.Name, dir, grant(d.account.Name))
 	}
 	user := "mcp-" + strings.ToLower(d.Name[:min(len(d.Name), 24)])
-	return "", fmt.Errorf("the upstream cannot write to %s; files need a lasting account, so run `sudo useradd --system %s && %s`, and add --user %[2]s", dir, user, grant(user))
+	return "", fmt.Errorf("the upstream cannot write to %s; files need a permanent account, so run `sudo useradd --system %s && %s`, and add --user %[2]s", dir, user, grant(user))
 }

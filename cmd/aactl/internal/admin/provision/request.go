@@ -20,7 +20,7 @@ type Request struct {
 	headerEnv map[string]string
 }
 
-// Parse takes in the --secret and --header flags. No error quotes one, since it may hold a secret.
+// Parse parses the --secret and --header flags. No error quotes one, since it may hold a secret.
 func (r *Request) Parse(secrets, headers []string) error {
 	switch u, err := url.Parse(r.URL); {
 	case r.URL != "" && len(r.Command) > 0:

@@ -89,7 +89,7 @@ func readFile(path string) (string, error) {
 	return read(f)
 }
 
-// read returns a small text, less what an editor puts around it.
+// read returns a small text, without a byte order mark or trailing line ends.
 func read(r io.Reader) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(r, maxSecretBytes+1))
 	if len(text) > maxSecretBytes {

@@ -21,7 +21,7 @@ type header struct {
 	Application [4]byte
 }
 
-// open returns a file that is a whole backup, as far as its header tells. The daemon judges the rest.
+// open returns a file that is a whole backup, as far as its header tells. The daemon checks the rest.
 func open(path string) (*os.File, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {

@@ -70,8 +70,8 @@ func (s *state) stage(name string, backup io.Reader) error {
 	return errors.Join(err, f.Sync(), f.Close(), dir.Sync())
 }
 
-// swap makes the folder from the live one, and keeps the one that was under the name to. It returns
-// "" if there was none. The two change places in one step: a start that found no folder would begin a new log.
+// swap makes the folder from the live database, and renames the former one to to. It returns "" if
+// there was none. The exchange is atomic, because a daemon that found no folder would start a new log.
 func (s *state) swap(from, to string) (kept string, err error) {
 	old, err := s.OpenFile(live, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -86,7 +86,7 @@ func (s *state) swap(from, to string) (kept string, err error) {
 	} else if err != nil {
 		return "", err
 	}
-	// Named first, so that no crash leaves the old folder under a name that is cleared away.
+	// This rename comes first, so that a crash never leaves the former database under the temporary name.
 	if err := s.Rename(from, to); err != nil {
 		return "", err
 	}

@@ -34,7 +34,7 @@ func ownerAccount(ctx context.Context, name string, service, previous system.Acc
 		what = "root"
 	case owner.UID == service.UID:
 		what = "the service account"
-	case unmapped(owner.UID):
+	case isUnmapped(owner.UID):
 		what = fmt.Sprintf("UID %d, which stands for any unmapped user,", owner.UID)
 	case owner.Name == system.AgentAccount, previous.UID != owner.UID && isAgent(ctx, previous, owner.UID):
 		what = owner.Name + ", which is an agent's account,"
@@ -44,9 +44,9 @@ func ownerAccount(ctx context.Context, name string, service, previous system.Acc
 	return owner, fmt.Errorf("%s cannot be the owner; %s", what, instead)
 }
 
-func unmapped(uid uint32) bool { return gate.CheckUID(uid) != nil }
+func isUnmapped(uid uint32) bool { return gate.CheckUID(uid) != nil }
 
-// isAgent asks the daemon, if it answers to the previous owner.
+// isAgent asks the daemon, as the previous owner, whether uid is an isolated agent. Without an answer it reports false.
 func isAgent(ctx context.Context, previous system.Account, uid uint32) bool {
 	if previous.Name == "" {
 		return false
@@ -67,7 +67,7 @@ func configName(owner system.Account) string {
 	return fmt.Sprint(owner.UID)
 }
 
-// checkAgentAccount refuses to adopt an account, or a home, that would isolate nothing.
+// checkAgentAccount refuses an existing agent account or home that would not be isolated.
 func checkAgentAccount(ctx context.Context, owner, service system.Account) error {
 	agent, err := system.Lookup(ctx, system.AgentAccount)
 	if errors.Is(err, system.ErrNoAccount) {
@@ -78,20 +78,20 @@ func checkAgentAccount(ctx context.Context, owner, service system.Account) error
 	} else if err != nil {
 		return err
 	}
-	fault, err := agentFault(ctx, agent, owner, service)
-	if fault != "" {
-		return fmt.Errorf("cannot use the existing account %s: %s, then run setup again", agent.Name, fault)
+	problem, err := agentAccountProblem(ctx, agent, owner, service)
+	if problem != "" {
+		return fmt.Errorf("cannot use the existing account %s: %s, then run setup again", agent.Name, problem)
 	}
 	return err
 }
 
-// agentFault says what makes the account unfit and what to do about it, or nothing.
-func agentFault(ctx context.Context, agent, owner, service system.Account) (string, error) {
+// agentAccountProblem says why the account cannot be used and how to fix that. It returns "" if it can be used.
+func agentAccountProblem(ctx context.Context, agent, owner, service system.Account) (string, error) {
 	first, err := system.Lookup(ctx, fmt.Sprint(agent.UID))
 	if err != nil {
 		return "", err
 	}
-	if unmapped(agent.UID) || first.Name != agent.Name || slices.Contains([]uint32{0, owner.UID, service.UID}, agent.UID) {
+	if isUnmapped(agent.UID) || first.Name != agent.Name || slices.Contains([]uint32{0, owner.UID, service.UID}, agent.UID) {
 		return fmt.Sprintf("UID %d is not its alone; remove the account with `sudo userdel -f %s`", agent.UID, agent.Name), nil
 	}
 	if agent.Home != system.AgentHome {

@@ -21,10 +21,10 @@ func RegisterUpstream(ctx context.Context, name string) []Host {
 	return changeHosts(ctx, "add", []string{name})
 }
 
-// UnregisterUpstream asks the hosts to forget an upstream. An entry that stays reaches nothing.
+// UnregisterUpstream asks the hosts to forget an upstream. Failures are ignored, since a leftover entry is harmless.
 func UnregisterUpstream(ctx context.Context, name string) { changeHosts(ctx, "remove", []string{name}) }
 
-// HostState is what became of a host.
+// HostState is the result of registering with a host.
 type HostState string
 
 // The states of a host.

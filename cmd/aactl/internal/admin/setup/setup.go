@@ -15,7 +15,7 @@ import (
 	"agentapprovals/cmd/aactl/internal/run/lend"
 )
 
-// Result is how things stand after Run.
+// Result describes the installation after Run.
 type Result struct {
 	Owner    string `json:"owner"`
 	OwnerUID uint32 `json:"ownerUid"`
@@ -24,9 +24,9 @@ type Result struct {
 	Agent       string `json:"agent"`
 	AgentUID    uint32 `json:"agentUid"`
 	// NewToken is false if the agent's token worked and was kept.
-	NewToken bool      `json:"newToken"`
-	Lent     lend.Loan `json:"lent"`
-	Hosts    []Host    `json:"hosts"`
+	NewToken bool        `json:"newToken"`
+	Lent     lend.Mounts `json:"lent"`
+	Hosts    []Host      `json:"hosts"`
 }
 
 // Run sets the machine up for an owner, who is a user name or a UID. It reports long waits through tell.
@@ -50,7 +50,7 @@ func Run(ctx context.Context, ownerName string, tell func(...string)) (r Result,
 	}
 	found := lend.Find(owner.Home)
 	additions := lend.Additions(config.Lent(), found)
-	loan, err := lend.Plan(slices.Concat(additions, config.Lent()), owner.Home)
+	mounts, err := lend.Plan(slices.Concat(additions, config.Lent()), owner.Home)
 	if err != nil {
 		return r, fmt.Errorf("%w; correct \"lend\" in %s and run setup again", err, system.ConfigPath)
 	}
@@ -79,7 +79,7 @@ func Run(ctx context.Context, ownerName string, tell func(...string)) (r Result,
 	if err != nil {
 		return r, err
 	}
-	if err := loan.Install(found); err != nil {
+	if err := mounts.Install(found); err != nil {
 		return r, err
 	}
 	if err := startUnits(ctx, owner, service, changed, func() { system.DrainService(ctx, previous, tell) }); err != nil {
@@ -89,7 +89,7 @@ func Run(ctx context.Context, ownerName string, tell func(...string)) (r Result,
 	if err != nil {
 		return r, err
 	}
-	r = Result{Owner: owner.Name, OwnerUID: owner.UID, Agent: agent.Name, AgentUID: agent.UID, Lent: loan}
+	r = Result{Owner: owner.Name, OwnerUID: owner.UID, Agent: agent.Name, AgentUID: agent.UID, Lent: mounts}
 	if previous.UID != owner.UID {
 		r.FormerOwner = previous.Name
 	}

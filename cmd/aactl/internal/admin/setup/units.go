@@ -32,13 +32,13 @@ func startUnits(ctx context.Context, owner, service system.Account, configChange
 		return err
 	}
 	layout := api.NewLayout("")
-	closed := func(path string) bool { return system.Is(path, owner.UID, fs.ModeSocket|0o600) }
+	closed := func(path string) bool { return system.HasOwnerAndMode(path, owner.UID, fs.ModeSocket|0o600) }
 	steps := [][]string{{"daemon-reload"}, {"enable", system.Service, system.RunSocket}}
 	if !closed(system.RunSocketPath) {
 		// Whatever another owner launched ends with that owner's access.
 		steps = append(steps, []string{"stop", system.RunSocket, "agentapprovals-run@*.service"})
 	}
-	if !system.Is(layout.AgentSocket, 0, fs.ModeSocket|0o666) {
+	if !system.HasOwnerAndMode(layout.AgentSocket, 0, fs.ModeSocket|0o666) {
 		steps = append(steps, []string{"stop", system.Service, system.AgentSocket})
 	}
 	if configChanged || !closed(layout.ReviewerSocket) || ping(ctx, owner) != nil {
@@ -61,7 +61,7 @@ func startUnits(ctx context.Context, owner, service system.Account, configChange
 		enable := []string{"enable", "--now"}
 		for _, u := range upstreams {
 			enable = append(enable, u.Socket())
-			if !system.Is(api.UpstreamSocket(string(u)), service.UID, fs.ModeSocket|0o600) {
+			if !system.HasOwnerAndMode(api.UpstreamSocket(string(u)), service.UID, fs.ModeSocket|0o600) {
 				steps = append(steps, []string{"stop", u.Socket()})
 			}
 		}
@@ -86,7 +86,7 @@ func startUnits(ctx context.Context, owner, service system.Account, configChange
 // hideHome keeps a home outside /home from what `aactl run` starts. The unit itself hides /home.
 func hideHome(owner system.Account) error {
 	const dropIn = system.UnitFolder + "/agentapprovals-run@.service.d/home.conf"
-	home := owner.OutlyingHome()
+	home := owner.NonstandardHome()
 	if home == "" {
 		return os.RemoveAll(dropIn)
 	}

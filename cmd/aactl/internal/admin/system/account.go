@@ -32,7 +32,7 @@ type Account struct {
 
 // Lookup finds a user by name or UID. It asks getent, since a static program sees no directory service.
 func Lookup(ctx context.Context, user string) (Account, error) {
-	fields, err := entry(ctx, "passwd", user)
+	fields, err := getent(ctx, "passwd", user)
 	if err != nil {
 		return Account{}, err
 	}
@@ -54,8 +54,8 @@ func Lookup(ctx context.Context, user string) (Account, error) {
 	return Account{Name: fields[0], UID: ids[0], GID: ids[1], Groups: ids[2:], Home: fields[5]}, nil
 }
 
-// entry returns the fields of a line of a user database, or none if there is no such key.
-func entry(ctx context.Context, database, key string) ([]string, error) {
+// getent returns the fields of a line of a user database, or none if there is no such key.
+func getent(ctx context.Context, database, key string) ([]string, error) {
 	const notFound = 2
 	line, err := Run(ctx, "getent", "--", database, key)
 	if exit, ok := errors.AsType[*ExitError](err); ok && exit.Status == notFound {
@@ -92,7 +92,7 @@ func (a Account) ForbiddenAgentGroups(ctx context.Context, trusted ...Account) (
 func (a Account) forbiddenGroups(ctx context.Context, journalGroups []string, trusted []Account) (found []Membership, err error) {
 	for _, gid := range a.Groups {
 		m := Membership{Group: fmt.Sprint(gid)}
-		fields, err := entry(ctx, "group", m.Group)
+		fields, err := getent(ctx, "group", m.Group)
 		if err != nil {
 			return nil, err
 		}

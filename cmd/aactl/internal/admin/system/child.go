@@ -21,14 +21,14 @@ type Job[In, Out any] struct {
 	Do   func(context.Context, Account, In) (Out, error)
 }
 
-type order[In any] struct {
+type jobRequest[In any] struct {
 	Account Account
 	Input   In
 }
 
 // As does the job as the account. The input travels on a pipe, so it may hold a secret.
 func (j Job[In, Out]) As(ctx context.Context, a Account, in In) (out Out, err error) {
-	input, err := json.Marshal(order[In]{a, in})
+	input, err := json.Marshal(jobRequest[In]{a, in})
 	if err != nil {
 		return out, err
 	}
@@ -45,14 +45,14 @@ func (j Job[In, Out]) As(ctx context.Context, a Account, in In) (out Out, err er
 	return out, err
 }
 
-// Serve is the child's side of As. It starts as root and takes on the account itself: the kernel
-// then keeps that account's other processes from tracing it, and so from forging its answer.
+// Serve is the child's side of As. It starts as root and drops privileges itself, because the kernel
+// then keeps that account's other processes from tracing it and forging its answer.
 func (j Job[In, Out]) Serve(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-	var o order[In]
+	var o jobRequest[In]
 	if err := json.UnmarshalRead(stdin, &o); err != nil {
 		return fmt.Errorf("cannot read the job: %w", err)
 	}
-	if err := become(o.Account); err != nil {
+	if err := dropPrivileges(o.Account); err != nil {
 		return fmt.Errorf("cannot act as UID %d: %w", o.Account.UID, err)
 	}
 	out, err := j.Do(ctx, o.Account, o.Input)
@@ -62,7 +62,7 @@ func (j Job[In, Out]) Serve(ctx context.Context, stdin io.Reader, stdout io.Writ
 	return json.MarshalWrite(stdout, out)
 }
 
-func become(a Account) error {
+func dropPrivileges(a Account) error {
 	groups := make([]int, len(a.Groups))
 	for i, gid := range a.Groups {
 		groups[i] = int(gid)

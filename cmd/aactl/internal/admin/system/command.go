@@ -1,4 +1,4 @@
-// Package system changes and questions the installed machine, for the commands that run under sudo.
+// Package system inspects and changes the installed machine, for the commands that run under sudo.
 //
 // It uses the machine's own tools, found on a fixed PATH, and never lets root follow a path that an
 // agent controls: such work goes to a child process with that account's credentials.
@@ -79,7 +79,7 @@ type process struct {
 func (p process) run(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	var stdout, stderr capped
+	var stdout, stderr cappedBuffer
 	cmd := exec.CommandContext(ctx, p.argv[0], p.argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = "/", p.env, bytes.NewReader(p.input), &stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
@@ -88,9 +88,9 @@ func (p process) run(ctx context.Context) (string, error) {
 
 	done := make(chan error)
 	go func() {
-		// A keyring belongs to a thread. This one stays locked, and so ends with the goroutine.
+		// A session keyring belongs to a thread. This thread is never unlocked, so it exits with the goroutine.
 		runtime.LockOSThread()
-		// Where the call is barred, as in a container, the child is barred from keyrings too.
+		// Where this call is blocked, as in a container, the child cannot use keyrings either.
 		_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)
 		done <- cmd.Run()
 	}()
@@ -107,10 +107,10 @@ func (p process) run(ctx context.Context) (string, error) {
 	return "", fmt.Errorf("cannot run `%s`: %w", p.label, err)
 }
 
-// capped keeps the start of what is written to it.
-type capped []byte
+// cappedBuffer keeps the start of what is written to it.
+type cappedBuffer []byte
 
-func (c *capped) Write(p []byte) (int, error) {
+func (c *cappedBuffer) Write(p []byte) (int, error) {
 	*c = append(*c, p[:min(len(p), maxOutput-len(*c))]...)
 	return len(p), nil
 }

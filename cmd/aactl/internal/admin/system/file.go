@@ -15,7 +15,7 @@ import (
 // WriteFile atomically and durably replaces path with this content and mode, whatever the umask. It creates
 // missing folders so that whoever can read the file can enter them. It reports whether anything changed.
 func WriteFile(path string, content []byte, mode fs.FileMode) (changed bool, err error) {
-	if Is(path, uint32(os.Geteuid()), mode) {
+	if HasOwnerAndMode(path, uint32(os.Geteuid()), mode) {
 		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
 			return false, nil
 		}
@@ -26,8 +26,8 @@ func WriteFile(path string, content []byte, mode fs.FileMode) (changed bool, err
 	return true, nil
 }
 
-// Is reports whether path itself belongs to uid and has exactly this type and these permissions.
-func Is(path string, uid uint32, mode fs.FileMode) bool {
+// HasOwnerAndMode reports whether path itself belongs to uid and has exactly this type and these permissions.
+func HasOwnerAndMode(path string, uid uint32, mode fs.FileMode) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode() == mode && info.Sys().(*syscall.Stat_t).Uid == uid
 }
@@ -75,7 +75,7 @@ func Within(path, dir string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
-// Resolved returns path without links, or as it is if it leads nowhere.
+// Resolved returns path with its links resolved, or unchanged if that fails.
 func Resolved(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target

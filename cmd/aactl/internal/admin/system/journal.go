@@ -16,14 +16,14 @@ import (
 	"agentapprovals/gate"
 )
 
-// Mark is root's word that the log was replaced on purpose. The zero Mark is the journal's start.
-type Mark struct {
+// LogMark is a journal entry in which root records that the log was replaced on purpose. The zero value is the journal's start.
+type LogMark struct {
 	Cursor string `json:"__CURSOR"`
 	// Hash is the head of the log that was accepted.
 	Hash string `json:"AA_HASH"`
 }
 
-// WriteMark notes in the journal that the log which ends at head is the one that counts from now on.
+// WriteMark records in the journal that the log ending at head is valid, and that earlier heads no longer count.
 func WriteMark(ctx context.Context, why string, head gate.Head) error {
 	err := journal.Send(fmt.Sprintf("%s seq=%d hash=%s", why, head.Seq, head.Hash), journal.PriNotice, map[string]string{
 		"SYSLOG_IDENTIFIER": "aactl", "AA_MARK": "log", "AA_SEQ": fmt.Sprint(head.Seq), "AA_HASH": head.Hash,
@@ -36,7 +36,7 @@ func WriteMark(ctx context.Context, why string, head gate.Head) error {
 }
 
 // LastMark returns the newest mark. Anyone can send its fields, but journald itself sets _UID.
-func LastMark(ctx context.Context) (mark Mark, err error) {
+func LastMark(ctx context.Context) (mark LogMark, err error) {
 	if _, err := Run(ctx, "journalctl", "--sync"); err != nil {
 		return mark, err
 	}
@@ -48,7 +48,7 @@ func LastMark(ctx context.Context) (mark Mark, err error) {
 }
 
 // Heads streams the heads that the service has reported since the mark, oldest first.
-func (m Mark) Heads(ctx context.Context) iter.Seq2[gate.Head, error] {
+func (m LogMark) Heads(ctx context.Context) iter.Seq2[gate.Head, error] {
 	return func(yield func(gate.Head, error) bool) {
 		if err := m.heads(ctx, func(head gate.Head) bool { return yield(head, nil) }); err != nil {
 			yield(gate.Head{}, fmt.Errorf("cannot read the journal: %w", err))
@@ -56,7 +56,7 @@ func (m Mark) Heads(ctx context.Context) iter.Seq2[gate.Head, error] {
 	}
 }
 
-func (m Mark) heads(ctx context.Context, each func(gate.Head) bool) error {
+func (m LogMark) heads(ctx context.Context, each func(gate.Head) bool) error {
 	path, err := Find("journalctl")
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (m Mark) heads(ctx context.Context, each func(gate.Head) bool) error {
 	return errors.Join(lines.Err(), cmd.Wait())
 }
 
-// parseHead passes over whatever else the service wrote, which takes no real head away.
+// parseHead reports false for a journal entry that is not a head.
 func parseHead(line []byte) (gate.Head, bool) {
 	var entry struct {
 		Seq  string `json:"AA_SEQ"`

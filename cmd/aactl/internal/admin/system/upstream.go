@@ -42,11 +42,11 @@ func (u Upstream) Secrets() string { return filepath.Join(SecretsFolder, string(
 // State is its working folder. For a dynamic account that is a link into /var/lib/private.
 func (u Upstream) State() string { return "/var/lib/" + u.Stem() }
 
-// OutlyingHome returns the account's home if ProtectHome= would miss it, and else "".
-func (a Account) OutlyingHome() string {
+// NonstandardHome returns the account's home if it lies outside the folders that ProtectHome= hides, and else "".
+func (a Account) NonstandardHome() string {
 	home, unresolved := filepath.EvalSymlinks(a.Home)
 	info, missing := os.Stat(home)
-	// A home that is not the account's own, such as /, holds the system.
+	// A home that the account does not own, such as /, must not be hidden.
 	if unresolved != nil || missing != nil || strings.HasPrefix(home, "/home/") || info.Sys().(*syscall.Stat_t).Uid != a.UID {
 		return ""
 	}

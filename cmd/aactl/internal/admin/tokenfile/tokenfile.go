@@ -1,8 +1,8 @@
 // Package tokenfile puts an agent's token in a new private file.
 //
-// The file is on disk before the daemon hears of the token, so a token that works is never lost,
-// and it can be taken back whole if the daemon refuses. Root may be writing into the agent's home,
-// where the agent controls every name, so each step goes through the descriptor of the one before.
+// The file is on disk before the daemon is told of the token, so a working token is never lost,
+// and it is removed again if the daemon refuses. Root may be writing into the agent's home,
+// where the agent controls every name, so each step opens relative to the previous step's descriptor.
 package tokenfile
 
 import (
@@ -121,7 +121,7 @@ func (f *File) Give(uid uint32) (err error) {
 	return err
 }
 
-// Remove takes back the file and the folders made for it.
+// Remove deletes the file and the folders made for it.
 func (f *File) Remove() (err error) {
 	for _, made := range slices.Backward(f.made) {
 		flags := 0

@@ -48,15 +48,15 @@ func (pull *Pull) check(ctx context.Context) error {
 	if pull.tree == nil {
 		return nil
 	}
-	files, err := p.inTheWay(ctx, r.Files)
+	files, err := p.conflictingFiles(ctx, r.Files)
 	if len(files) > 0 {
-		return fmt.Errorf("refused: that would overwrite changed, untracked or ignored files of yours: %s; commit them or move them away, or have the agent leave them out", Some(files))
+		return fmt.Errorf("refused: that would overwrite changed, untracked or ignored files of yours: %s; commit them or move them away, or have the agent leave them out", Summarize(files))
 	}
 	return err
 }
 
-// Some names the first few of a list.
-func Some(names []string) string {
+// Summarize names the first few of a list.
+func Summarize(names []string) string {
 	const few = 5
 	if len(names) > few {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
@@ -64,9 +64,9 @@ func Some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// inTheWay returns what the owner has, and git does not, at the paths that change. git has such a
+// conflictingFiles returns the owner's untracked files at the paths that change. git has such a
 // check too, but passes over ignored files in a true merge or a first one, and over a submodule's files.
-func (p *Project) inTheWay(ctx context.Context, files []*review.File) ([]string, error) {
+func (p *Project) conflictingFiles(ctx context.Context, files []*review.File) ([]string, error) {
 	index, err := p.own.Output(ctx, "ls-files", "-z")
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (p *Project) inTheWay(ctx context.Context, files []*review.File) ([]string,
 			found = append(found, p.within+f.New.Path)
 		case f.New.Mode == review.Absent, f.Old.Mode == review.Submodule && f.New.Mode == review.Submodule && f.Old.Path == f.New.Path:
 		default:
-			if path := p.obstacle(f.New.Path, tracked); path != "" {
+			if path := p.conflictAt(f.New.Path, tracked); path != "" {
 				found = append(found, p.within+path)
 			}
 		}
@@ -99,8 +99,8 @@ func (p *Project) inTheWay(ctx context.Context, files []*review.File) ([]string,
 	return distinct(found), nil
 }
 
-// obstacle returns an untracked file that writing path would replace, or another repository that it would write into.
-func (p *Project) obstacle(path string, tracked map[string]bool) (found string) {
+// conflictAt returns an untracked file that writing path would replace, or another repository that it would write into.
+func (p *Project) conflictAt(path string, tracked map[string]bool) (found string) {
 	at := ""
 	for name := range strings.SplitSeq(path, "/") {
 		at = filepath.Join(at, name)
@@ -124,7 +124,7 @@ func (p *Project) obstacle(path string, tracked map[string]bool) (found string) 
 
 // warn adds the warnings that depend on the owner's own configuration.
 func (p *Project) warn(ctx context.Context, r *review.Review) {
-	obeyed, warned := p.obeyedPaths(), map[string]bool{}
+	obeyed, warned := p.executedPaths(), map[string]bool{}
 	for _, w := range r.Warnings {
 		warned[w.Subject] = warned[w.Subject] || w.Kind == review.Hook
 	}
@@ -147,8 +147,8 @@ func (p *Project) warn(ctx context.Context, r *review.Review) {
 // commandKey matches the settings that make git run a command in the course of everyday work.
 var commandKey = regexp.MustCompile(`^(core\.fsmonitor|diff\.external|(filter|diff|merge|hook)\..+\.(clean|smudge|process|textconv|command|driver))$`)
 
-// obeyedPaths returns the owner's hooks, the scripts that those and the configuration name, and the included configuration files.
-func (p *Project) obeyedPaths() (paths []string) {
+// executedPaths returns the owner's hooks, the scripts that those and the configuration name, and the included configuration files.
+func (p *Project) executedPaths() (paths []string) {
 	from := func(dir, path string) string {
 		if path = lend.Expand(path, os.Getenv("HOME")); !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)

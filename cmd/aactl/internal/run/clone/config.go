@@ -43,12 +43,12 @@ func (p *Project) cloneSettings(ctx context.Context) (map[string]string, error) 
 	if p.config.get("remote.origin.url") == "" {
 		// origin is then the owner's repository, as in any clone. The agent cannot reach that, so it
 		// fetches from its own copy of the refs, and a push fails with this hint.
-		settings["remote.origin.url"], settings["remote.origin.fetch"] = ".", "+"+owners+"*:"+origins+"*"
+		settings["remote.origin.url"], settings["remote.origin.fetch"] = ".", "+"+ownerRefs+"*:"+originRefs+"*"
 		settings["remote.origin.pushurl"] = noPush
 		return settings, nil
 	}
 	address, err := p.own.Output(ctx, "remote", "get-url", "origin")
-	settings["remote.origin.url"], settings["remote.origin.fetch"] = withoutLogin(address), "+"+heads+"*:"+origins+"*"
+	settings["remote.origin.url"], settings["remote.origin.fetch"] = withoutLogin(address), "+"+heads+"*:"+originRefs+"*"
 	return settings, err
 }
 

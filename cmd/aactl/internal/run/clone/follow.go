@@ -41,39 +41,39 @@ func (u *update) advance(ctx context.Context, name, target string) (err error) {
 	behind := at == ""
 	if !behind {
 		if behind, err = u.agent.IsAncestor(ctx, at, target); err != nil {
-			return u.damaged(err)
+			return u.withRepairHint(err)
 		}
 	}
 	// The owner may amend or rebase commits, those that came from the agent included.
-	rewritten := !behind && (at == u.clone.ids[owners+name] || at == u.clone.ids[taken+name])
+	rewritten := !behind && (at == u.clone.ids[ownerRefs+name] || at == u.clone.ids[pulledRefs+name])
 	switch {
 	case !behind && !rewritten:
 		ahead, err := u.agent.IsAncestor(ctx, target, at)
 		if err == nil && !ahead {
 			u.note("You and the agent both have new commits on %s, so it is left as it was. The agent has yours as owner/%[1]s, to merge or rebase on.", name)
 		}
-		return u.damaged(err)
+		return u.withRepairHint(err)
 	case !checkedOut:
 		err = u.agent.Do(ctx, "branch", "--force", "--no-track", "--", name, target)
 	case behind:
 		err = u.agent.Do(ctx, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", target)
 	case u.busy:
-		return u.leaveBehind(ctx, name, rewritten)
+		return u.skipBusyBranch(ctx, name, rewritten)
 	default:
 		err = u.agent.Do(ctx, "switch", "--quiet", "--no-overwrite-ignore", "--no-track", "--force-create", name, target)
 	}
 	if _, refused := errors.AsType[*repo.Error](err); refused {
-		return u.leaveBehind(ctx, name, rewritten)
+		return u.skipBusyBranch(ctx, name, rewritten)
 	}
 	return err
 }
 
-// leaveBehind is for a branch that is due to move, and cannot while the agent is using it.
-func (u *update) leaveBehind(ctx context.Context, name string, rewritten bool) error {
+// skipBusyBranch is for a branch that is due to move, and cannot while the agent is using it.
+func (u *update) skipBusyBranch(ctx context.Context, name string, rewritten bool) error {
 	u.note("The agent's %s is left as it was, because it has work in progress there. It has your commits as owner/%[1]s.", name)
 	if rewritten {
 		// The next launch must still know that these commits are not the agent's work.
-		return u.agent.Do(ctx, "update-ref", taken+name, u.clone.ids[heads+name])
+		return u.agent.Do(ctx, "update-ref", pulledRefs+name, u.clone.ids[heads+name])
 	}
 	return nil
 }
@@ -82,9 +82,9 @@ func (u *update) leaveBehind(ctx context.Context, name string, rewritten bool) e
 // Otherwise the agent carries on where it stopped, which may be a branch of its own.
 func (u *update) follow(ctx context.Context) error {
 	there := u.clone.branch == u.owner.branch && (u.owner.branch != detached || u.clone.head == u.owner.head)
-	moved := u.clone.links[followed] != owners+u.owner.branch
+	moved := u.clone.links[followedRef] != ownerRefs+u.owner.branch
 	if u.owner.branch == detached {
-		moved = u.clone.ids[followed] != u.owner.head
+		moved = u.clone.ids[followedRef] != u.owner.head
 	}
 	switch {
 	case u.owner.head == "" || there && !moved:
@@ -124,7 +124,7 @@ func (u *update) ownersHead() []string {
 
 func (u *update) markFollowed(ctx context.Context) error {
 	if u.owner.branch == detached {
-		return u.agent.Do(ctx, "update-ref", "--no-deref", followed, u.owner.head)
+		return u.agent.Do(ctx, "update-ref", "--no-deref", followedRef, u.owner.head)
 	}
-	return u.agent.Do(ctx, "symbolic-ref", followed, owners+u.owner.branch)
+	return u.agent.Do(ctx, "symbolic-ref", followedRef, ownerRefs+u.owner.branch)
 }

@@ -10,8 +10,8 @@ import (
 	"agentapprovals/export/git/repo"
 )
 
-// List returns the agent's clones. Dir is the agent's word, so the owner's git never runs there. It is
-// empty for a clone that names no folder which would have its path.
+// List returns the agent's clones. Dir comes from the agent and is untrusted, so the owner's git never runs there. It is
+// empty for a clone whose recorded source does not match its path.
 func List(ctx context.Context, agent repo.Runner) (all []*Project, err error) {
 	git, err := system.Find("git")
 	if err != nil {

@@ -1,7 +1,7 @@
 // Package clone keeps the agent's own clone of a project, and brings its commits back to the owner.
 //
 // All of it runs as the owner, who never opens a file of the clone: every command there goes through
-// the agent's runner, and what comes back is only the agent's word. Commits cross as packs, in both
+// the agent's runner, and what comes back is untrusted. Commits cross as packs, in both
 // directions. Nothing is recorded on the owner's side but the refs under refs/remotes/agent/.
 package clone
 

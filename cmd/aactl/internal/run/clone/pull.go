@@ -37,13 +37,13 @@ type Pull struct {
 // PreparePull fetches the agent's branches and reviews one. With no name it takes the owner's
 // current branch if the agent has commits there, and else the one that the agent is on.
 func (p *Project) PreparePull(ctx context.Context, name string) (*Pull, error) {
-	owner, err := readRefs(ctx, p.own, heads, origins, agents)
+	owner, err := readRefs(ctx, p.own, heads, originRefs, agentRefs)
 	if err != nil {
 		return nil, err
 	}
 	clone, err := readRefs(ctx, p.agent)
 	if err != nil {
-		return nil, p.damaged(err)
+		return nil, p.withRepairHint(err)
 	}
 	quarantine, err := repo.NewQuarantine(ctx, p.own)
 	if err != nil {
@@ -86,7 +86,7 @@ func (p *Project) fetch(ctx context.Context, quarantine *repo.Quarantine, owner,
 	have := distinct(append(owner.tips(""), owner.head))
 	if want := without(slices.Collect(maps.Values(branches)), have); len(want) > 0 {
 		// The owner's branches may have moved on to commits that the clone does not know.
-		common, err := p.own.Present(ctx, clone.tips(owners, origins))
+		common, err := p.own.Present(ctx, clone.tips(ownerRefs, originRefs))
 		if err == nil {
 			err = quarantine.Receive(ctx, p.agent, want, slices.Concat(have, common))
 		}
@@ -98,7 +98,7 @@ func (p *Project) fetch(ctx context.Context, quarantine *repo.Quarantine, owner,
 		}
 	}
 	var batch refUpdate
-	batch.mirror(agents, owner.under(agents), branches)
+	batch.mirror(agentRefs, owner.under(agentRefs), branches)
 	return batch.apply(ctx, p.own)
 }
 
@@ -106,8 +106,8 @@ func (p *Project) fetch(ctx context.Context, quarantine *repo.Quarantine, owner,
 // still where a launch put it has none, even if the owner has rewritten that commit since.
 func (p *Project) newBranches(ctx context.Context, owner, clone refs) (names []string, err error) {
 	branches := clone.branches()
-	known := distinct(slices.Concat(owner.tips(heads, origins), []string{owner.head}))
-	out, err := p.own.Feed(ctx, repo.Revisions(without(slices.Collect(maps.Values(branches)), clone.tips(owners)), known), "rev-list", "--stdin")
+	known := distinct(slices.Concat(owner.tips(heads, originRefs), []string{owner.head}))
+	out, err := p.own.Feed(ctx, repo.Revisions(without(slices.Collect(maps.Values(branches)), clone.tips(ownerRefs)), known), "rev-list", "--stdin")
 	unmerged := distinct(strings.Fields(out))
 	for _, name := range slices.Sorted(maps.Keys(branches)) {
 		if contains(unmerged, branches[name]) {
@@ -165,7 +165,7 @@ func (pull *Pull) review(ctx context.Context, quarantine *repo.Quarantine, old, 
 
 // reviewSubmodule shows the commits behind a submodule's new ID, which the owner would else check out unseen.
 func (pull *Pull) reviewSubmodule(ctx context.Context, sub *Project, tip string) error {
-	owner, err := readRefs(ctx, sub.own, heads, origins, agents)
+	owner, err := readRefs(ctx, sub.own, heads, originRefs, agentRefs)
 	if err != nil {
 		return err
 	}
@@ -224,7 +224,7 @@ func (pull *Pull) Apply(ctx context.Context) error {
 			if err := step.fastForward(ctx); err != nil {
 				return err
 			}
-			step.tellClone(ctx)
+			step.markPulled(ctx)
 		}
 	}
 	return nil
@@ -237,12 +237,12 @@ func (pull *Pull) fastForward(ctx context.Context) error {
 	return pull.tree.own.Do(ctx, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash", "--commit", pull.Review.New)
 }
 
-// tellClone lets the next launch follow the owner even if these commits are then amended.
+// markPulled lets the next launch follow the owner even if these commits are then amended.
 // The pull is done whether or not the clone takes note.
-func (pull *Pull) tellClone(ctx context.Context) {
+func (pull *Pull) markPulled(ctx context.Context) {
 	var batch refUpdate
-	if batch.set(taken+pull.From, pull.Review.New); pull.From != pull.Into && pull.Submodule == "" {
-		batch.remove(followed, "")
+	if batch.set(pulledRefs+pull.From, pull.Review.New); pull.From != pull.Into && pull.Submodule == "" {
+		batch.remove(followedRef, "")
 	}
 	_ = batch.apply(ctx, pull.project.agent)
 }

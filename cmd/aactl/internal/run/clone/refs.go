@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	heads   = "refs/heads/"
-	tags    = "refs/tags/"
-	origins = "refs/remotes/origin/"
-	// agents are the clone's branches, in the owner's repository.
-	agents = "refs/remotes/agent/"
-	// owners are the owner's branches as of the last launch, in the clone.
-	owners = "refs/remotes/owner/"
+	heads      = "refs/heads/"
+	tags       = "refs/tags/"
+	originRefs = "refs/remotes/origin/"
+	// agentRefs are the clone's branches, in the owner's repository.
+	agentRefs = "refs/remotes/agent/"
+	// ownerRefs are the owner's branches as of the last launch, in the clone.
+	ownerRefs = "refs/remotes/owner/"
 	// followed, in the clone, is the owner's HEAD as of the last time that the clone went there.
-	followed = owners + "HEAD"
+	followedRef = ownerRefs + "HEAD"
 	// taken, in the clone, is each branch as the owner last pulled it.
-	taken = "refs/aactl/taken/"
+	pulledRefs = "refs/aactl/taken/"
 
 	// detached stands for a HEAD that is on no branch. git allows no branch of this name.
 	detached = "HEAD"

@@ -49,7 +49,7 @@ func (u *update) newTags(ctx context.Context) (map[string]string, error) {
 	}
 	commits := strings.Split(out, "\n")
 	valid := slices.DeleteFunc(slices.Clone(commits), func(line string) bool { return !repo.IsID(line) })
-	out, err = u.own.Feed(ctx, repo.Revisions(valid, u.owner.tips(heads, origins)), "rev-list", "--stdin")
+	out, err = u.own.Feed(ctx, repo.Revisions(valid, u.owner.tips(heads, originRefs)), "rev-list", "--stdin")
 	outside := distinct(strings.Fields(out))
 	for i, name := range names {
 		if contains(outside, commits[i]) || !repo.IsID(commits[i]) {
@@ -60,7 +60,7 @@ func (u *update) newTags(ctx context.Context) (map[string]string, error) {
 }
 
 func (u *update) sendObjects(ctx context.Context, tagIDs []string) error {
-	want, have := slices.Concat(u.owner.tips(heads, origins), tagIDs, []string{u.owner.head}), u.clone.tips("")
+	want, have := slices.Concat(u.owner.tips(heads, originRefs), tagIDs, []string{u.owner.head}), u.clone.tips("")
 	if len(without(want, have)) == 0 {
 		return nil
 	}
@@ -86,10 +86,10 @@ func (u *update) sendObjects(ctx context.Context, tagIDs []string) error {
 
 func (u *update) sendRefs(ctx context.Context, newTags map[string]string) error {
 	var batch refUpdate
-	branches, before := u.owner.under(heads), u.clone.under(owners)
+	branches, before := u.owner.under(heads), u.clone.under(ownerRefs)
 	delete(before, "HEAD")
-	batch.mirror(owners, before, branches)
-	batch.mirror(origins, u.clone.under(origins), u.owner.under(origins))
+	batch.mirror(ownerRefs, before, branches)
+	batch.mirror(originRefs, u.clone.under(originRefs), u.owner.under(originRefs))
 	for name, id := range before {
 		// A branch that the owner has deleted goes too, unless the agent has used it.
 		if branches[name] == "" && u.clone.ids[heads+name] == id && u.clone.worktrees[heads+name] == "" {
@@ -106,8 +106,8 @@ func (u *update) sendRefs(ctx context.Context, newTags map[string]string) error 
 		}
 	}
 	err := batch.apply(ctx, u.agent)
-	if target := u.owner.links[origins+"HEAD"]; err == nil && target != "" && u.clone.links[origins+"HEAD"] != target {
-		err = u.agent.Do(ctx, "symbolic-ref", origins+"HEAD", target)
+	if target := u.owner.links[originRefs+"HEAD"]; err == nil && target != "" && u.clone.links[originRefs+"HEAD"] != target {
+		err = u.agent.Do(ctx, "symbolic-ref", originRefs+"HEAD", target)
 	}
 	return err
 }

@@ -53,7 +53,7 @@ func (p *Project) InUse() bool {
 	return errors.Is(err, syscall.EWOULDBLOCK)
 }
 
-// update is one repository on its way to the clone.
+// update is the state of updating one repository in the clone.
 type update struct {
 	*Project
 	shared *Shared
@@ -69,7 +69,7 @@ func (p *Project) share(ctx context.Context, s *Shared, pinned string, busy bool
 	var exists bool
 	var reads errgroup.Group
 	reads.Go(func() error { return u.readOwner(ctx, pinned) })
-	reads.Go(func() error { return p.leftOut(ctx, s) })
+	reads.Go(func() error { return p.listUnshared(ctx, s) })
 	reads.Go(func() (err error) {
 		u.clone, err = readRefs(ctx, p.agent)
 		if exists = true; err != nil {
@@ -77,7 +77,7 @@ func (p *Project) share(ctx context.Context, s *Shared, pinned string, busy bool
 				return nil
 			}
 		}
-		return p.damaged(err)
+		return p.withRepairHint(err)
 	})
 	if err := reads.Wait(); err != nil {
 		return false, err
@@ -93,8 +93,8 @@ func (p *Project) share(ctx context.Context, s *Shared, pinned string, busy bool
 	return !exists, p.shareSubmodules(ctx, s, busy)
 }
 
-// damaged adds the way out to an error from the clone.
-func (p *Project) damaged(err error) error {
+// withRepairHint adds advice on how to recover to an error from the clone.
+func (p *Project) withRepairHint(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (p *Project) damaged(err error) error {
 }
 
 func (u *update) readOwner(ctx context.Context, pinned string) (err error) {
-	if u.owner, err = readRefs(ctx, u.own, heads, origins, tags); err != nil {
+	if u.owner, err = readRefs(ctx, u.own, heads, originRefs, tags); err != nil {
 		return err
 	}
 	if present, _ := u.present(ctx, pinned); present {
@@ -110,8 +110,8 @@ func (u *update) readOwner(ctx context.Context, pinned string) (err error) {
 	}
 	if u.config.get("remote.origin.url") == "" {
 		for name, id := range u.owner.under(heads) {
-			if u.owner.isFree(origins + name) {
-				u.owner.ids[origins+name] = id
+			if u.owner.isFree(originRefs + name) {
+				u.owner.ids[originRefs+name] = id
 			}
 		}
 	}
@@ -128,7 +128,7 @@ func (p *Project) present(ctx context.Context, id string) (bool, error) {
 	return len(ids) == 1, err
 }
 
-func (p *Project) leftOut(ctx context.Context, s *Shared) error {
+func (p *Project) listUnshared(ctx context.Context, s *Shared) error {
 	changes, err := status(ctx, p.own, "--ignored=matching", "--ignore-submodules=all")
 	for _, c := range changes {
 		if c.code == ignored {
@@ -140,7 +140,7 @@ func (p *Project) leftOut(ctx context.Context, s *Shared) error {
 	return err
 }
 
-// create builds the clone aside, so that a launch that is cut short leaves no half of one.
+// create builds the clone in a temporary folder, so that an interrupted launch leaves no partial clone.
 func (u *update) create(ctx context.Context) error {
 	aside := filepath.Join(Root, ".new", strings.TrimPrefix(clonePath(u.Dir), Root))
 	building := *u.Project
@@ -159,7 +159,7 @@ func (u *update) create(ctx context.Context) error {
 	if err == nil && u.owner.head != "" {
 		err = u.agent.Do(ctx, append([]string{"switch", "--quiet", "--discard-changes"}, u.ownersHead()...)...)
 	}
-	if upstream := u.owner.upstreams[heads+u.owner.branch]; err == nil && u.owner.ids[upstream] != "" && strings.HasPrefix(upstream, origins) {
+	if upstream := u.owner.upstreams[heads+u.owner.branch]; err == nil && u.owner.ids[upstream] != "" && strings.HasPrefix(upstream, originRefs) {
 		err = u.agent.Do(ctx, "branch", "--quiet", "--set-upstream-to", upstream)
 	}
 	if err == nil {
@@ -167,7 +167,7 @@ func (u *update) create(ctx context.Context) error {
 	}
 	if err == nil {
 		// This fails if the agent has deleted .git and left its files.
-		err = final.damaged(u.asAgent(ctx, "", "sh", "-ec", `mkdir -p "${1%/*}"; mv -T "$0" "$1"`, aside, final.Clone))
+		err = final.withRepairHint(u.asAgent(ctx, "", "sh", "-ec", `mkdir -p "${1%/*}"; mv -T "$0" "$1"`, aside, final.Clone))
 	}
 	return err
 }

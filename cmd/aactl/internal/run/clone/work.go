@@ -34,7 +34,7 @@ func status(ctx context.Context, r repo.Repo, options ...string) (changes []chan
 	return changes, err
 }
 
-// Work is what the agent has done and the owner has not taken. It is the agent's word.
+// Work is what the agent has done and the owner has not pulled. It is reported by the agent, so it is untrusted.
 type Work struct {
 	Branches    []Branch `json:"branches"`
 	Uncommitted []string `json:"uncommitted"`
@@ -60,7 +60,7 @@ func (w Work) IsEmpty() bool { return len(w.Branches)+len(w.Uncommitted)+len(w.E
 
 // Work looks at the clone and its submodules.
 func (p *Project) Work(ctx context.Context) (w Work, err error) {
-	// The agent can make git take for ever there.
+	// The agent can make git hang there.
 	const timeout = 30 * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("git did not answer within %s", timeout))
 	defer cancel()
@@ -69,7 +69,7 @@ func (p *Project) Work(ctx context.Context) (w Work, err error) {
 	var reads errgroup.Group
 	reads.Go(func() (err error) {
 		if clone, err = readRefs(ctx, p.agent); err == nil {
-			w.Branches, err = p.untaken(ctx, clone)
+			w.Branches, err = p.unpulled(ctx, clone)
 		}
 		return err
 	})
@@ -78,7 +78,7 @@ func (p *Project) Work(ctx context.Context) (w Work, err error) {
 		return err
 	})
 	if err := reads.Wait(); err != nil {
-		return w, p.damaged(err)
+		return w, p.withRepairHint(err)
 	}
 	w.Current = clone.branch
 	for _, c := range changes {
@@ -102,8 +102,8 @@ func (p *Project) Work(ctx context.Context) (w Work, err error) {
 	return w, nil
 }
 
-func (p *Project) untaken(ctx context.Context, clone refs) (found []Branch, err error) {
-	known := clone.tips(owners, origins, taken)
+func (p *Project) unpulled(ctx context.Context, clone refs) (found []Branch, err error) {
+	known := clone.tips(ownerRefs, originRefs, pulledRefs)
 	branches := clone.branches()
 	branches[Stash] = clone.ids["refs/stash"]
 	for _, name := range slices.Sorted(maps.Keys(branches)) {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 )
 
-// glance is how often each side looks for a change that no event announces.
-const glance = 50 * time.Millisecond
+// pollInterval is how often each side polls for changes that raise no event.
+const pollInterval = 50 * time.Millisecond
 
 // console is the owner's terminal.
 //
@@ -30,7 +30,7 @@ type console struct {
 	wanted  bool        // raw, whenever we are in the foreground
 	saved   *term.State // set while raw
 	closed  bool
-	queries queryWatch
+	queries queryDetector
 }
 
 // openConsole returns nil if no standard stream is a terminal.
@@ -60,17 +60,17 @@ func (c *console) size() uint32 {
 	return uint32(rows)<<16 | uint32(columns)
 }
 
-// ours reports whether the keys are neither the shell's nor a pager's.
-func (c *console) ours() bool {
+// ownsInput reports whether typed input is meant for us, and not for the shell or a pager.
+func (c *console) ownsInput() bool {
 	if group, err := unix.IoctlGetUint32(c.keys, unix.TIOCGPGRP); err == nil && int(group) != unix.Getpgrp() {
 		return false
 	}
 	return c.wanted || c.modes().Lflag&unix.ICANON != 0
 }
 
-// take makes the terminal raw if that is due. The caller holds the lock.
-func (c *console) take() {
-	if c.wanted && c.saved == nil && !c.closed && c.ours() {
+// makeRaw makes the terminal raw if the command needs that. The caller holds the lock.
+func (c *console) makeRaw() {
+	if c.wanted && c.saved == nil && !c.closed && c.ownsInput() {
 		c.saved, _ = term.MakeRaw(c.keys)
 		_ = send(c.control, wentRaw, 0)
 		_ = send(c.control, resized, c.size())
@@ -81,14 +81,14 @@ func (c *console) wantRaw() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.wanted = true
-	c.take()
+	c.makeRaw()
 }
 
 // Write draws the command's output.
 func (c *console) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.take()
+	c.makeRaw()
 	c.queries.scan(p)
 	return c.screen.Write(p)
 }
@@ -104,8 +104,8 @@ func (c *console) forwardKeys(to io.Writer) {
 			if _, err := to.Write(buf[:n]); err != nil {
 				return
 			}
-		} else if readable(c.keys, 10*glance) && !c.listening() {
-			time.Sleep(glance) // Those keys are for someone else.
+		} else if readable(c.keys, 10*pollInterval) && !c.listening() {
+			time.Sleep(pollInterval) // Those keys are for someone else.
 		}
 	}
 }
@@ -113,10 +113,10 @@ func (c *console) forwardKeys(to io.Writer) {
 func (c *console) listening() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.listens()
+	return c.listeningLocked()
 }
 
-func (c *console) listens() bool { return (c.isStdin || c.wanted) && c.ours() }
+func (c *console) listeningLocked() bool { return (c.isStdin || c.wanted) && c.ownsInput() }
 
 // read never blocks, so that no key is taken once the terminal is given back.
 func (c *console) read(buf []byte) (int, error) {
@@ -125,8 +125,8 @@ func (c *console) read(buf []byte) (int, error) {
 	if c.closed {
 		return 0, os.ErrClosed
 	}
-	c.take()
-	if !c.listens() || !readable(c.keys, 0) {
+	c.makeRaw()
+	if !c.listeningLocked() || !readable(c.keys, 0) {
 		return 0, nil
 	}
 	n, err := unix.Read(c.keys, buf)
@@ -141,14 +141,14 @@ func (c *console) read(buf []byte) (int, error) {
 	return n, err
 }
 
-// release gives the terminal back as it was. The caller holds the lock.
-func (c *console) release(reset string) {
-	if c.queries.seen && c.ours() {
+// restore gives the terminal back as it was. The caller holds the lock.
+func (c *console) restore(reset string) {
+	if c.queries.seen && c.ownsInput() {
 		if c.saved == nil {
 			c.saved, _ = term.MakeRaw(c.keys)
 		}
-		dropAnswers(c.keys, c.screen, reset)
-		c.queries = queryWatch{}
+		discardReplies(c.keys, c.screen, reset)
+		c.queries = queryDetector{}
 	}
 	if c.saved != nil {
 		_ = term.Restore(c.keys, c.saved) // It fails only on a terminal that is gone.
@@ -158,32 +158,32 @@ func (c *console) release(reset string) {
 
 // suspend stops our job as Ctrl-Z would have, and returns when it is continued.
 func (c *console) suspend() {
-	time.Sleep(glance) // What the command drew before it stopped is on another stream.
+	time.Sleep(pollInterval) // What the command drew before it stopped is on another stream.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.release("")
+	c.restore("")
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, unix.SIGCONT)
 	defer signal.Stop(continued)
 	_ = unix.Kill(0, unix.SIGTSTP)
 	select {
 	case <-continued:
-	case <-time.After(5 * glance): // With no shell to continue it, the kernel does not stop a job.
+	case <-time.After(5 * pollInterval): // With no shell to continue it, the kernel does not stop a job.
 	}
-	c.take()
+	c.makeRaw()
 }
 
 func (c *console) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closed = true
-	c.release(resetModes)
+	c.restore(resetModes)
 }
 
 // readable also reports a hang-up, which the next read explains.
-func readable(fd int, patience time.Duration) bool {
+func readable(fd int, timeout time.Duration) bool {
 	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(patience.Milliseconds()))
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(timeout.Milliseconds()))
 		if !errors.Is(err, unix.EINTR) {
 			return n > 0
 		}

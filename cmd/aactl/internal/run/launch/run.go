@@ -43,7 +43,7 @@ func (s *Session) Run(ctx context.Context, args, env []string, dir string, stdio
 		con.control = streams[control]
 		defer con.close()
 		go con.forwardKeys(streams[tty])
-		outputs.Go(func() error { return deliver(con, streams[tty]) })
+		outputs.Go(func() error { return copyOutput(con, streams[tty]) })
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -78,25 +78,25 @@ func routes(stdio [3]*os.File) [3]int {
 // relay copies the streams that are not terminals. The group ends with the outputs.
 func relay(stdio [3]*os.File, routes [3]int, streams streams) *errgroup.Group {
 	if routes[stdin] == stdin {
-		go feed(streams[stdin], stdio[stdin])
+		go copyInput(streams[stdin], stdio[stdin])
 	}
 	var outputs errgroup.Group
 	for _, i := range []int{stdout, stderr} {
 		if routes[i] == i {
-			outputs.Go(func() error { return deliver(stdio[i], streams[i]) })
+			outputs.Go(func() error { return copyOutput(stdio[i], streams[i]) })
 		}
 	}
 	return &outputs
 }
 
-// feed copies input to its end. A command is free not to read it all.
-func feed(to io.WriteCloser, from io.Reader) {
+// copyInput copies input to its end. A command is free not to read it all.
+func copyInput(to io.WriteCloser, from io.Reader) {
 	_, _ = io.Copy(to, from)
 	to.Close()
 }
 
-// deliver copies output. Closing the stream passes a broken pipe on to the command.
-func deliver(to io.Writer, from *os.File) error {
+// copyOutput copies output. Closing the stream passes a broken pipe on to the command.
+func copyOutput(to io.Writer, from *os.File) error {
 	defer from.Close()
 	// A terminal's stream is reset if the command leaves keys unread.
 	if _, err := io.Copy(to, from); err != nil && !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {

@@ -39,7 +39,7 @@ func Serve(socket *os.File) error {
 		return errors.New("--serve is for agentapprovals-run@.service")
 	}
 	defer conn.Close()
-	if err := admit(conn); err != nil {
+	if err := authorize(conn); err != nil {
 		return errors.Join(err, send(conn, refused, 0))
 	}
 	// An abstract socket has no file mode, so nothing else keeps the agent from the owner's.
@@ -71,7 +71,7 @@ func serveCommand(s streams) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the request: %w", err)
 	}
-	p, err := plumb(req, s)
+	p, err := newCommandIO(req, s)
 	if err != nil {
 		return fmt.Errorf("cannot make the command's terminal and pipes: %w", err)
 	}
@@ -86,7 +86,7 @@ func serveCommand(s streams) error {
 	p.started()
 	if err == nil {
 		running, ended := context.WithCancel(context.Background())
-		go obey(running, s[control], pid, p.terminal)
+		go handleControl(running, s[control], pid, p.terminal)
 		status, err = wait(s[control], pid)
 		if ended(); err != nil {
 			return err
@@ -97,8 +97,8 @@ func serveCommand(s streams) error {
 	return nil
 }
 
-// admit accepts only the account that owns the socket's file, whatever the file's mode.
-func admit(conn *net.UnixConn) error {
+// authorize accepts only the account that owns the socket's file, whatever the file's mode.
+func authorize(conn *net.UnixConn) error {
 	peer, err := peercred.UID(conn)
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func admit(conn *net.UnixConn) error {
 	return nil
 }
 
-func start(req request, p *plumbing) (pid int, err error) {
+func start(req request, p *commandIO) (pid int, err error) {
 	args, dir := convert[string](req.Args), string(req.Dir)
 	if dir == "" {
 		dir = os.Getenv("HOME")
@@ -146,8 +146,8 @@ Of your home it sees only the program folders that are lent to it. To lend those
 If that does not list the program's folder, add it to "lend" in /etc/agentapprovals/config.toml and run it again.
 `
 
-// obey acts on the owner's messages while the command runs, and ends the command when they end.
-func obey(running context.Context, conn io.Reader, pid int, t *terminal) {
+// handleControl acts on the owner's messages while the command runs, and ends the command when they end.
+func handleControl(running context.Context, conn io.Reader, pid int, t *terminal) {
 	for {
 		m, err := receive(conn)
 		switch {

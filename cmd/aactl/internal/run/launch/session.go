@@ -59,7 +59,7 @@ func Dial(ctx context.Context, uid uint32) (*Session, error) {
 }
 
 // Close ends the session, and with it whatever its commands have left running. systemd holds the
-// other end until those are gone, so it waits for that, as long as a command has to save its work.
+// other end open until those processes are gone, and Close waits for that for up to hangUpGrace.
 func (s *Session) Close() error {
 	if s.conn.CloseWrite() == nil && s.conn.SetReadDeadline(time.Now().Add(hangUpGrace)) == nil {
 		_, _ = io.Copy(io.Discard, s.conn)
@@ -74,7 +74,7 @@ func (s *Session) request(args, env []string, dir string) request {
 	}
 }
 
-// Exec runs a command with no terminal. It is a repo.Runner, and all that it returns is the agent's word.
+// Exec runs a command with no terminal. It is a repo.Runner, and all that it returns is untrusted.
 func (s *Session) Exec(ctx context.Context, c repo.Command) (int, error) {
 	streams, err := sendRequest(s.conn, s.request(c.Args, c.Env, c.Dir))
 	if err != nil {
@@ -83,7 +83,7 @@ func (s *Session) Exec(ctx context.Context, c repo.Command) (int, error) {
 	defer streams.close()
 	outputs, failed := errgroup.WithContext(ctx)
 	defer context.AfterFunc(failed, streams.close)()
-	go feed(streams[stdin], cmp.Or[io.Reader](c.Stdin, strings.NewReader("")))
+	go copyInput(streams[stdin], cmp.Or[io.Reader](c.Stdin, strings.NewReader("")))
 	for stream, to := range map[int]io.Writer{stdout: c.Stdout, stderr: c.Stderr} {
 		outputs.Go(func() error {
 			_, err := io.Copy(to, streams[stream])

@@ -15,8 +15,8 @@ import (
 type terminal struct {
 	master, slave *os.File
 	ownerRaw      atomic.Bool
-	// muted is held while the echo is off on our account.
-	muted sync.Mutex
+	// echoMu is held while Write has turned the echo off.
+	echoMu sync.Mutex
 }
 
 func openTerminal(modes *unix.Termios, size uint32) (*terminal, error) {
@@ -38,15 +38,15 @@ func (t *terminal) resize(size uint32) {
 
 // Write types keys. A line that the owner's terminal has echoed is not echoed again.
 func (t *terminal) Write(keys []byte) (int, error) {
-	t.muted.Lock()
-	defer t.muted.Unlock()
+	t.echoMu.Lock()
+	defer t.echoMu.Unlock()
 	fd := int(t.master.Fd())
 	if modes, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil && modes.Lflag&unix.ECHO != 0 && !t.ownerRaw.Load() {
 		quiet := *modes
 		quiet.Lflag &^= unix.ECHO
 		_ = unix.IoctlSetTermios(fd, unix.TCSETS, &quiet)
 		defer func() {
-			readable(int(t.slave.Fd()), 0) // Polling makes the kernel take the keys in.
+			readable(int(t.slave.Fd()), 0) // Polling makes the kernel process the input.
 			if now, err := unix.IoctlGetTermios(fd, unix.TCGETS); err == nil && *now == quiet {
 				_ = unix.IoctlSetTermios(fd, unix.TCSETS, modes)
 			}
@@ -60,10 +60,10 @@ func (t *terminal) Close() error { return nil }
 
 // watchModes asks for raw keys once the command wants single keys or a hidden password.
 func (t *terminal) watchModes(first unix.Termios, control io.Writer) {
-	for ; !t.ownerRaw.Load(); time.Sleep(glance) {
-		t.muted.Lock()
+	for ; !t.ownerRaw.Load(); time.Sleep(pollInterval) {
+		t.echoMu.Lock()
 		now, err := unix.IoctlGetTermios(int(t.master.Fd()), unix.TCGETS)
-		t.muted.Unlock()
+		t.echoMu.Unlock()
 		if err == nil && now.Lflag != first.Lflag {
 			_ = send(control, wantsRaw, 0)
 			return

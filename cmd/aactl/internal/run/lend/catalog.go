@@ -14,18 +14,18 @@ import (
 )
 
 // tool is a place where an installer puts programs. Paths are patterns, under the home unless absolute.
-// Each is as narrow as works: ~/.cargo/bin and not ~/.cargo, which holds a token.
+// Each is as narrow as possible: ~/.cargo/bin and not ~/.cargo, which holds a token.
 type tool struct {
 	folder string
-	// proof must exist in the folder, and bin is what goes on PATH.
-	proof, bin string
+	// marker must exist in the folder, and bin is what goes on PATH.
+	marker, bin string
 	// variable is set to value, or else to the folder.
 	variable, value string
 }
 
 var catalog = []tool{
 	{folder: ".local/bin", bin: "."},
-	// The owner's updates reach the agent, which so needs no copy of its own.
+	// The agent sees the owner's updates, so it must not update itself.
 	{folder: ".local/share/claude", variable: "DISABLE_AUTOUPDATER", value: "1"},
 	{folder: ".claude/local", bin: "."},
 	{folder: ".codex/packages"},
@@ -39,10 +39,10 @@ var catalog = []tool{
 	{folder: ".bun/install/global"},
 	{folder: ".deno/bin", bin: "."},
 
-	{folder: "sdk/go*", proof: "bin/go", bin: "bin"},
-	{folder: ".local/go", proof: "bin/go", bin: "bin"},
-	{folder: ".go", proof: "VERSION", bin: "bin"},
-	{folder: "go", proof: "VERSION", bin: "bin"},
+	{folder: "sdk/go*", marker: "bin/go", bin: "bin"},
+	{folder: ".local/go", marker: "bin/go", bin: "bin"},
+	{folder: ".go", marker: "VERSION", bin: "bin"},
+	{folder: "go", marker: "VERSION", bin: "bin"},
 	{folder: "go/bin", bin: "."},
 
 	{folder: ".cargo/bin", bin: "."},
@@ -65,7 +65,7 @@ var catalog = []tool{
 func Find(home string) (found []string) {
 	for _, t := range catalog {
 		for _, dir := range glob(home, t.folder) {
-			if _, err := os.Stat(dir + "/" + t.proof); err == nil && refusal(dir, home) == nil {
+			if _, err := os.Stat(dir + "/" + t.marker); err == nil && checkLendable(dir, home) == nil {
 				found = append(found, Abbreviate(dir, home))
 			}
 		}

@@ -15,12 +15,12 @@ import (
 	"agentapprovals/cmd/aactl/internal/admin/system"
 )
 
-// private are the places in a home where logins are kept. No lent folder may hold one.
-var private = strings.Fields(`.ssh .gnupg .aws .azure .kube .docker .password-store .config/gh .config/gcloud .config/git
+// credentialPaths are the places in a home where logins are kept. No lent folder may hold one.
+var credentialPaths = strings.Fields(`.ssh .gnupg .aws .azure .kube .docker .password-store .config/gh .config/gcloud .config/git
 	.config/agentapprovals .local/share/keyrings .local/share/uv/credentials .claude/.credentials.json .codex/auth.json .cargo/credentials.toml`)
 
-// refusal says why a folder cannot be lent.
-func refusal(dir, home string) error {
+// checkLendable says why a folder cannot be lent.
+func checkLendable(dir, home string) error {
 	if !filepath.IsAbs(dir) {
 		return errors.New(`write the whole path, or begin it with "~/"`)
 	}
@@ -31,7 +31,7 @@ func refusal(dir, home string) error {
 	if system.Within(home, dir) {
 		return errors.New("that would show the agent your whole home; name the folder that holds the programs")
 	}
-	for _, name := range private {
+	for _, name := range credentialPaths {
 		if path := system.Resolved(filepath.Join(home, name)); system.Within(path, dir) || system.Within(dir, path) {
 			return fmt.Errorf("~/%s is a place for logins; name only the folder that holds the programs", name)
 		}

@@ -34,8 +34,8 @@ func Additions(listed, found []string) []string {
 	})
 }
 
-// Loan is what a list comes to on the machine as it is now. Its paths are spelt as in the config.
-type Loan struct {
+// Mounts is the result of applying a lend list to the machine as it is now. Its paths are spelt as in the config.
+type Mounts struct {
 	Folders []string `json:"folders"`
 	// Withheld are the credential files in those folders, which the agent cannot open.
 	Withheld []string `json:"withheld"`
@@ -47,10 +47,10 @@ type Loan struct {
 }
 
 // Plan checks a list, and looks through its folders. One that does not exist is left out.
-func Plan(list []string, home string) (l Loan, err error) {
+func Plan(list []string, home string) (l Mounts, err error) {
 	for _, entry := range list {
 		dir := Expand(entry, home)
-		if err := refusal(dir, home); err != nil {
+		if err := checkLendable(dir, home); err != nil {
 			return l, fmt.Errorf("cannot lend %s: %w", entry, err)
 		}
 		info, err := os.Stat(dir)
@@ -78,14 +78,14 @@ func Plan(list []string, home string) (l Loan, err error) {
 }
 
 // set marks the path as optional, so that uninstalling a tool does not stop the launcher.
-func (l *Loan) set(key, path string) error {
+func (l *Mounts) set(key, path string) error {
 	quoted, err := system.UnitPath("-" + path)
 	l.settings = append(l.settings, key+"="+quoted)
 	return err
 }
 
-// Install writes DropIn. It counts from the next launch after systemd is reloaded.
-func (l Loan) Install(found []string) error {
+// Install writes DropIn. It takes effect at the next launch after systemd is reloaded.
+func (l Mounts) Install(found []string) error {
 	lines := append([]string{`# Written by "aactl setup", from "lend" in the config.`, "[Service]"}, l.settings...)
 	for _, entry := range found {
 		lines = append(lines, foundKey+entry)

@@ -1,4 +1,4 @@
-// Package profile gives the agent the owner's way of working: git name and address, instructions,
+// Package profile gives the agent the owner's settings: git name and address, instructions,
 // skills and certificate authorities. It gives no login.
 //
 // These are copied at each launch if they have changed, and not mounted as programs are. They are

@@ -16,7 +16,7 @@ func TestQueryWatch(t *testing.T) {
 		"\x05":                         true,
 	} {
 		for cut := range len(output) {
-			var w queryWatch
+			var w queryDetector
 			w.scan([]byte(output[:cut]))
 			w.scan([]byte(output[cut:]))
 			if w.seen != want {

@@ -16,19 +16,19 @@ const (
 	// resetModes ends mouse, focus, paste and theme reports, and restores the cursor and the colours.
 	resetModes = "\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2031l\x1b[?25h\x1b[0m"
 
-	fenceLength  = 24
-	fenceSilence = time.Second
-	fenceLimit   = 10 * time.Second
+	barrierQueries     = 24
+	barrierIdleTimeout = time.Second
+	barrierTimeout     = 10 * time.Second
 )
 
-// queryWatch notices output that a terminal might answer: anything but text, colours and erasing a line.
-type queryWatch struct {
+// queryDetector notices output that a terminal might answer: anything but text, colours and erasing a line.
+type queryDetector struct {
 	seen     bool
 	last     byte
 	sequence bool
 }
 
-func (w *queryWatch) scan(p []byte) {
+func (w *queryDetector) scan(p []byte) {
 	const enquiry, escape = 0x05, 0x1b
 	for _, b := range p {
 		switch {
@@ -47,24 +47,24 @@ func (w *queryWatch) scan(p []byte) {
 	}
 }
 
-// dropAnswers discards input until the terminal has answered all that the command drew, which would
-// else be typed into the owner's shell. A terminal answers in order, so the answers to our own queries
-// mark the end. They are a random series of two kinds, or the command could have sent the same.
-func dropAnswers(keys int, screen io.Writer, reset string) {
-	coins := make([]byte, fenceLength)
-	_, _ = rand.Read(coins) // It never fails.
-	var queries, answers strings.Builder
-	for _, coin := range coins {
-		queries.WriteString([]string{"\x1b[5n", "\x1b[6n"}[coin&1])
-		answers.WriteString([]string{`\x1b\[0n`, `\x1b\[\d+;\d+R`}[coin&1] + `[^\x1b]*`)
+// discardReplies discards input until the terminal has replied to every query that the command printed.
+// Those replies would otherwise be typed into the owner's shell. A terminal replies in order, so the replies to
+// our own queries mark the end. Our queries are a random sequence, so that the command cannot imitate them.
+func discardReplies(keys int, screen io.Writer, reset string) {
+	choices := make([]byte, barrierQueries)
+	_, _ = rand.Read(choices) // It never fails.
+	var queries, replies strings.Builder
+	for _, choice := range choices {
+		queries.WriteString([]string{"\x1b[5n", "\x1b[6n"}[choice&1])
+		replies.WriteString([]string{`\x1b\[0n`, `\x1b\[\d+;\d+R`}[choice&1] + `[^\x1b]*`)
 	}
 	if _, err := io.WriteString(screen, cancelSequence+reset+queries.String()); err != nil {
 		return
 	}
-	fence := regexp.MustCompile(answers.String())
+	barrier := regexp.MustCompile(replies.String())
 	var tail []byte
 	buf := make([]byte, 4096)
-	for end := time.Now().Add(fenceLimit); !fence.Match(tail) && time.Now().Before(end) && readable(keys, fenceSilence); {
+	for end := time.Now().Add(barrierTimeout); !barrier.Match(tail) && time.Now().Before(end) && readable(keys, barrierIdleTimeout); {
 		n, _ := unix.Read(keys, buf)
 		if n <= 0 {
 			break

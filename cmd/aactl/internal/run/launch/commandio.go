@@ -8,11 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// leftover is the most that a pipe holds. More than that comes from a process that outlived the command.
-const leftover = 1 << 20
+// maxDrainBytes is the most that a pipe holds. More than that comes from a process that outlived the command.
+const maxDrainBytes = 1 << 20
 
-// plumbing joins the command's descriptors to the owner's streams.
-type plumbing struct {
+// commandIO joins the command's descriptors to the owner's streams.
+type commandIO struct {
 	stdio    [3]*os.File
 	pipes    []*os.File // the command's ends
 	terminal *terminal
@@ -21,8 +21,8 @@ type plumbing struct {
 	ended, end *os.File
 }
 
-func plumb(req request, streams streams) (p *plumbing, err error) {
-	p = &plumbing{}
+func newCommandIO(req request, streams streams) (p *commandIO, err error) {
+	p = &commandIO{}
 	if p.ended, p.end, err = os.Pipe(); err != nil {
 		return nil, err
 	}
@@ -33,9 +33,9 @@ func plumb(req request, streams streams) (p *plumbing, err error) {
 		}
 		p.terminal.ownerRaw.Store(req.Raw)
 		ends[tty] = p.terminal.slave
-		go feed(p.terminal, streams[tty])
+		go copyInput(p.terminal, streams[tty])
 		go p.terminal.watchModes(*req.Modes, streams[control])
-		p.outputs.Go(func() { p.pump(streams[tty], p.terminal.master) })
+		p.outputs.Go(func() { p.forwardOutput(streams[tty], p.terminal.master) })
 	}
 	for i, route := range req.Routes {
 		if route == i {
@@ -45,12 +45,12 @@ func plumb(req request, streams streams) (p *plumbing, err error) {
 			}
 			if i == stdin {
 				ends[i] = r
-				go feed(w, streams[i])
+				go copyInput(w, streams[i])
 			} else {
 				ends[i] = w
 				p.outputs.Go(func() {
 					defer r.Close()
-					p.pump(streams[i], r)
+					p.forwardOutput(streams[i], r)
 				})
 			}
 			p.pipes = append(p.pipes, ends[i])
@@ -60,27 +60,27 @@ func plumb(req request, streams streams) (p *plumbing, err error) {
 	return p, nil
 }
 
-// started lets go of the command's ends, so that it alone decides when they close.
-func (p *plumbing) started() {
+// started closes our copies of the command's pipe ends, so that they close when the command closes them.
+func (p *commandIO) started() {
 	for _, pipe := range p.pipes {
 		pipe.Close()
 	}
 }
 
 // drain returns once all that the command wrote is sent.
-func (p *plumbing) drain() {
+func (p *commandIO) drain() {
 	p.end.Close()
 	p.outputs.Wait()
 	p.ended.Close()
 }
 
-// pump copies output until the command has ended and nothing waits. It cannot wait for the
-// end of the file, which any background process would put off.
-func (p *plumbing) pump(to io.WriteCloser, from *os.File) {
+// forwardOutput copies output until the command has ended and the pipe is empty. It cannot wait for
+// end of file, because a background process may keep the pipe open.
+func (p *commandIO) forwardOutput(to io.WriteCloser, from *os.File) {
 	defer to.Close()
 	fds := []unix.PollFd{{Fd: int32(p.ended.Fd()), Events: unix.POLLIN}, {Fd: int32(from.Fd()), Events: unix.POLLIN}}
 	buf := make([]byte, 64<<10)
-	for left := leftover; left > 0; {
+	for left := maxDrainBytes; left > 0; {
 		if _, err := unix.Poll(fds, -1); err != nil {
 			continue // A signal came.
 		}

@@ -14,7 +14,7 @@ import (
 )
 
 // launcher makes the checks that need a session of the kind that `aactl run` starts.
-func (e *exam) launcher(ctx context.Context) {
+func (e *checkup) launcher(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	session, err := launch.Dial(ctx, e.owner.UID)
@@ -32,13 +32,13 @@ func (e *exam) launcher(ctx context.Context) {
 func (c *check) test(ctx context.Context, agent repo.Runner, args ...string) bool {
 	err := agent.Check(ctx, "test", repo.Command{Args: append([]string{"/usr/bin/test"}, args...)})
 	if err != nil && !repo.IsNo(err) {
-		c.doubt(err)
+		c.unknown(err)
 	}
 	return err == nil
 }
 
 // processes checks that a launched agent cannot read an upstream's command line, from /proc or through `systemctl status`.
-func (e *exam) processes(ctx context.Context, agent repo.Runner) {
+func (e *checkup) processes(ctx context.Context, agent repo.Runner) {
 	c := e.check("processes", "")
 	const fix = "remove the drop-in that overrides %s, which `systemctl cat agentapprovals-run@.service` shows"
 	if c.test(ctx, agent, "-r", "/proc/1/cmdline") {
@@ -51,39 +51,39 @@ func (e *exam) processes(ctx context.Context, agent repo.Runner) {
 }
 
 // lent compares the launcher's mounts with the config's list, and tries each folder from inside the launcher.
-func (e *exam) lent(ctx context.Context, agent repo.Runner) {
+func (e *checkup) lent(ctx context.Context, agent repo.Runner) {
 	c := e.check("lend", "")
-	loan, err := lend.Plan(e.config.Lent(), e.owner.Home)
+	mounts, err := lend.Plan(e.config.Lent(), e.owner.Home)
 	if err != nil {
 		c.fail(Hole, "sudoedit "+e.layout.Config+" && "+e.setup(), "%v", err)
 		return
 	}
-	holds := func(args ...string) bool { return c.test(ctx, agent, args...) }
-	for _, entry := range loan.Folders {
+	test := func(args ...string) bool { return c.test(ctx, agent, args...) }
+	for _, entry := range mounts.Folders {
 		switch dir := lend.Expand(entry, e.owner.Home); {
-		case !holds("-d", dir):
+		case !test("-d", dir):
 			c.fail(Broken, e.setup(), "%s is in the config, but is not lent yet", entry)
-		case holds("-w", dir):
+		case test("-w", dir):
 			c.fail(Hole, "sudo chmod go-w "+escape.Word(dir), "the agent can write to %s", entry)
-		case !holds("-r", dir, "-a", "-x", dir):
+		case !test("-r", dir, "-a", "-x", dir):
 			c.fail(Broken, "chmod -R o+rX "+escape.Word(dir)+"/", "%s is lent, but its mode keeps the agent out", entry)
 		}
 	}
-	for _, entry := range loan.Withheld {
-		if holds("-r", lend.Expand(entry, e.owner.Home)) {
+	for _, entry := range mounts.Withheld {
+		if test("-r", lend.Expand(entry, e.owner.Home)) {
 			c.fail(Hole, e.setup(), "the agent can read %s, which looks as if it holds a credential", entry)
 		}
 	}
 	mounted, _ := lend.Installed()
 	for _, dir := range mounted {
-		listed := slices.ContainsFunc(loan.Folders, func(entry string) bool { return system.Within(dir, lend.Expand(entry, e.owner.Home)) })
-		if !listed && holds("-d", dir) {
+		listed := slices.ContainsFunc(mounts.Folders, func(entry string) bool { return system.Within(dir, lend.Expand(entry, e.owner.Home)) })
+		if !listed && test("-d", dir) {
 			c.fail(Hole, e.setup(), "%s is still lent, but is no longer in the config", lend.Abbreviate(dir, e.owner.Home))
 		}
 	}
-	if len(loan.Folders) == 0 {
+	if len(mounts.Folders) == 0 {
 		c.pass("no folder is lent")
 	} else {
-		c.pass("read-only, and no credential file can be read: %s", strings.Join(loan.Folders, ", "))
+		c.pass("read-only, and no credential file can be read: %s", strings.Join(mounts.Folders, ", "))
 	}
 }
