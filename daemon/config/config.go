@@ -85,9 +85,8 @@ func (s *Size) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Parse reads text, and names path in its errors.
-func Parse(path string, text []byte) (*Config, error) {
-	c := &Config{
+func defaults() *Config {
+	return &Config{
 		TTL:    "1h",
 		Limits: Limits{Pending: 100, RequestsPerSecond: 200, Waiters: 1024, StoredBytes: 1 << 30},
 		Document: Document{
@@ -97,6 +96,11 @@ func Parse(path string, text []byte) (*Config, error) {
 		},
 		Upstreams: map[string]*Upstream{},
 	}
+}
+
+// Parse reads text, and names path in its errors.
+func Parse(path string, text []byte) (*Config, error) {
+	c := defaults()
 	if err := c.decode(path, text); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/pelletier/go-toml/v2"
@@ -22,36 +24,43 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := Parse(path, files[0].Text)
-	if err != nil {
+	c := defaults()
+	if err := c.decode(path, files[0].Text); err != nil {
 		return nil, err
 	}
+	// An upstream that is split over two files is reported first, since each half would seem to lack keys.
+	upstreams := maps.Clone(c.Upstreams)
 	for _, f := range files[1:] {
-		if err := c.addUpstreamFile(f); err != nil {
-			return nil, err
+		more, err := c.parseUpstreamFile(f)
+		if err != nil {
+			return nil, cmp.Or(c.checkDuration(c.TTL, time.Millisecond, maxTTL, "ttl"), err)
 		}
+		maps.Copy(upstreams, more)
 	}
-	c.files = files
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	c.Upstreams, c.files = upstreams, files
 	return c, nil
 }
 
-func (c *Config) addUpstreamFile(f configfile.File) error {
+// parseUpstreamFile returns the upstream in f, which inherits c's ttl.
+func (c *Config) parseUpstreamFile(f configfile.File) (map[string]*Upstream, error) {
 	part := &Config{TTL: c.TTL}
 	if err := part.decode(f.Path, f.Text); err != nil {
-		return err
+		return nil, err
 	}
 	for key, line := range part.keys() {
 		if key[0] != "upstream" || len(key) > 1 && key[1] != f.Upstream {
-			return part.errorAt(line, key, fmt.Sprintf("this file may hold only the tables of [upstream.%s]", f.Upstream))
+			return nil, part.errorAt(line, key, fmt.Sprintf("this file may hold only the tables of [upstream.%s]", f.Upstream))
 		}
 	}
 	for name := range part.Upstreams {
 		if c.Upstreams[name] != nil {
-			return part.At(fmt.Errorf("it is also at %s:%d; keep all of an upstream's tables in one file", c.path, c.line("upstream", name)), "upstream", name)
+			return nil, part.At(fmt.Errorf("it is also at %s:%d; keep all of an upstream's tables in one file", c.path, c.line("upstream", name)), "upstream", name)
 		}
 	}
-	maps.Copy(c.Upstreams, part.Upstreams)
-	return errors.Join(part.checkCase(), part.checkUpstreams())
+	return part.Upstreams, errors.Join(part.checkCase(), part.checkUpstreams())
 }
 
 // Changed reports whether the files on disk now differ from those that c was loaded from, so that a reload is due.

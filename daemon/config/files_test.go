@@ -49,13 +49,14 @@ func TestUpstreamFilesJoinTheMainFile(t *testing.T) {
 func TestErrorsInUpstreamFilesNameFileAndLine(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"a", "\n" + tableA, "upstreams/a.toml:2: upstream.a: it is also at config.toml:3"},
+		{"half", "[upstream.half]\ncommand = ['x']", "upstreams/half.toml:1: upstream.half: it is also at config.toml:5"},
 		{"b", tableB + "wait = '1'", "upstreams/b.toml:3: upstream.b.wait: "},
 		{"b", tableB + "Wait = '1s'", "upstreams/b.toml:3: upstream.b.Wait: unknown key"},
 		{"b", "owner = '1234'\n" + tableB, "upstreams/b.toml:1: owner: this file may hold only the tables of [upstream.b]"},
 		{"c", tableB, "upstreams/c.toml:1: upstream.b: this file may hold only the tables of [upstream.c]"},
 	} {
 		t.Chdir(t.TempDir())
-		_, err := Load(write(t, ".", map[string]string{"config.toml": "\n\n" + tableA, "upstreams/" + c.name + ".toml": c.text}))
+		_, err := Load(write(t, ".", map[string]string{"config.toml": "\n\n" + tableA + "[upstream.half.write.t]", "upstreams/" + c.name + ".toml": c.text}))
 		if err == nil || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}

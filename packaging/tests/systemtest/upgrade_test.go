@@ -58,6 +58,9 @@ func testUpgrade(t *testing.T, g installedGate, upgrade string) {
 	plans := []api.Proposal{g.plan(t, "ads", "propose_budget_change", fmt.Sprintf(budget, 60)), g.plan(t, "web", "propose_post", `{"text":"hello"}`)}
 	config, hashes := g.Must(t, gateAgent, "cat "+setupConfig), g.Must(t, Owner, "aactl log --json | jq -r .hash")
 
+	// The first attempt is killed after it has changed files, and before systemd knows of them.
+	g.Write(t, "/usr/local/sbin/systemctl", 0o755, []byte("#!/bin/sh\n[ $1 != daemon-reload ] || kill -KILL $PPID\n"))
+	g.expectRun(t, Root, upgrade+" || true; rm /usr/local/sbin/systemctl", 0, "not complete")
 	g.expectRun(t, Root, upgrade, 0, "Restarting the service")
 	g.prints(t, Owner, "aactl status --json | jq -r .version", Version)
 	g.wantKeyHidden(t)

@@ -24,6 +24,11 @@ func (e *checkup) agent(ctx context.Context, agent api.Agent, areas []*area) {
 		e.check("probe", agent.Name).unknown(err)
 		return
 	}
+	// These come first, because a wrong group is the cause of other findings, and must be fixed before them.
+	if account.Name != "" {
+		e.groups(ctx, agent, account)
+		e.sudo(ctx, agent, account)
+	}
 	var attempts []attempt
 	for _, a := range areas {
 		for _, t := range a.targets {
@@ -38,10 +43,6 @@ func (e *checkup) agent(ctx context.Context, agent api.Agent, areas []*area) {
 			e.reportArea(agent, a, got.Outcomes[:len(a.targets)])
 			got.Outcomes = got.Outcomes[len(a.targets):]
 		}
-	}
-	if account.Name != "" {
-		e.groups(ctx, agent, account)
-		e.sudo(ctx, agent, account)
 	}
 }
 
