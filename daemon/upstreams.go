@@ -33,7 +33,7 @@ func (us *upstreams) configure(configured map[string]*config.Upstream) plan.Kind
 		key := upstreamKey{name, c.Digest()}
 		server := us.servers[key]
 		if server == nil {
-			server = upstream.New(us.way(name, c), func(seen []gate.Pin) (map[string]string, error) { return us.pin(name, seen) })
+			server = upstream.New(c.Address, us.dialer(name), func(seen []gate.Pin) (map[string]string, error) { return us.pin(name, seen) })
 		}
 		server.SetTimeout(c.Timeout.Get())
 		servers[key] = server
@@ -49,11 +49,11 @@ func (us *upstreams) configure(configured map[string]*config.Upstream) plan.Kind
 	return kind
 }
 
-func (us *upstreams) way(name string, c *config.Upstream) upstream.Way {
+func (us *upstreams) dialer(name string) upstream.Dialer {
 	if us.layout.System {
-		return c.Socket(api.UpstreamSocket(name))
+		return upstream.Unit(api.UpstreamSocket(name))
 	}
-	return c.Direct(filepath.Join(us.layout.State, "upstreams", name))
+	return upstream.Child(name, filepath.Join(us.layout.State, "upstreams", name))
 }
 
 func (us *upstreams) close() {

@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// tail keeps the end of what a server wrote to standard error. That may hold its secrets, so it is for the owner alone.
+// tail keeps the end of an upstream's standard error. That can name its command or URL, so it is for the owner alone.
 type tail struct {
 	mu   sync.Mutex
 	text []byte

@@ -1,0 +1,130 @@
+// Package process runs a command, and can end it together with every process that it started.
+package process
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Tree is a command and its descendants. It takes every child of this program for one of them, so
+// a program can have only one Tree at a time.
+type Tree struct {
+	Stdin, Stdout, Stderr *os.File
+
+	pid int
+	// exited is closed when the command has ended, and status is set before that.
+	exited chan struct{}
+	status syscall.WaitStatus
+	// gone is closed when its descendants have ended too.
+	gone chan struct{}
+}
+
+// Start starts a command. When that ends, whatever it leaves behind is killed.
+func Start(command []string) (*Tree, error) {
+	// Orphans become our children, so we can find them and learn when they are gone.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, err
+	}
+	inRead, inWrite, errIn := os.Pipe()
+	outRead, outWrite, errOut := os.Pipe()
+	errRead, errWrite, errErr := os.Pipe()
+	if err := errors.Join(errIn, errOut, errErr); err != nil {
+		return nil, err
+	}
+	defer inRead.Close()
+	defer outWrite.Close()
+	defer errWrite.Close()
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = inRead, outWrite, errWrite
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, inWrite.Close(), outRead.Close(), errRead.Close())
+	}
+	t := &Tree{Stdin: inWrite, Stdout: outRead, Stderr: errRead, pid: cmd.Process.Pid, exited: make(chan struct{}), gone: make(chan struct{})}
+	go t.reap()
+	return t, nil
+}
+
+// reap collects the processes as they end, until there are none.
+func (t *Tree) reap() {
+	defer close(t.gone)
+	for {
+		var status syscall.WaitStatus
+		switch pid, err := syscall.Wait4(-1, &status, 0, nil); {
+		case errors.Is(err, syscall.ECHILD):
+			return
+		case pid == t.pid && !isClosed(t.exited):
+			t.status = status
+			close(t.exited)
+			go t.Stop(0)
+		}
+	}
+}
+
+// Stop gives the command some time to exit, kills all that is left, and returns when it is gone.
+func (t *Tree) Stop(grace time.Duration) {
+	select {
+	case <-t.exited:
+	case <-time.After(grace):
+	}
+	if !isClosed(t.gone) {
+		_ = syscall.Kill(-t.pid, syscall.SIGKILL) // The group may be empty already.
+	}
+	// A process that has left the group becomes our child when its parent dies.
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		select {
+		case <-t.gone:
+			return
+		case <-time.After(pause):
+			for _, pid := range children() {
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			}
+		}
+	}
+}
+
+// Status says how the command ended, or nothing if it succeeded. It waits for that.
+func (t *Tree) Status() string {
+	switch <-t.exited; {
+	case t.status.Signaled():
+		return "signal: " + t.status.Signal().String()
+	case t.status.ExitStatus() != 0:
+		return fmt.Sprint("exit status ", t.status.ExitStatus())
+	}
+	return ""
+}
+
+// children returns the processes whose parent is this program.
+func children() (pids []int) {
+	self := strconv.Itoa(os.Getpid())
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		// The state and the parent follow the name, which is in parentheses and can hold anything.
+		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

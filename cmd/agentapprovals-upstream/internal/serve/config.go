@@ -1,0 +1,85 @@
+package serve
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"agentapprovals/cmd/agentapprovals-upstream/internal/mask"
+	"agentapprovals/export/upstream/wire"
+)
+
+// load finds the upstream's address and secrets, and gives out the maskers for them.
+func (p Program) load(greeting wire.Request, out *responder) (Upstream, error) {
+	address, err := p.address(greeting)
+	if err != nil {
+		return Upstream{}, err
+	}
+	credentials, err := p.exportCredentials()
+	if err != nil {
+		return Upstream{}, fmt.Errorf("cannot load the upstream's secrets: %w", err)
+	}
+	for _, variable := range address.HeaderEnv {
+		credentials = append(credentials, os.Getenv(variable))
+	}
+	secrets, location := mask.InURL(address.URL)
+	secrets = append(secrets, mask.InArguments(address.Command)...)
+	for _, credential := range credentials {
+		secrets = append(secrets, mask.Parts(credential)...)
+	}
+	out.secrets, out.location = mask.New(secrets...), mask.New(location...)
+	return Upstream{
+		Address: address, InUnit: p.Config != "", secrets: out.secrets, stderr: p.Stderr,
+		ToolsChanged: func() { out.send(wire.Response{ToolsChanged: true}) },
+	}, nil
+}
+
+func (p Program) address(greeting wire.Request) (wire.Address, error) {
+	if p.Config == "" {
+		if greeting.Address == nil {
+			return wire.Address{}, errors.New("the unit must give --config")
+		}
+		return *greeting.Address, nil
+	}
+	text, err := os.ReadFile(p.Config)
+	if err != nil {
+		return wire.Address{}, fmt.Errorf("cannot read the config: %w", err)
+	}
+	// The daemon checks the rest of the file, and the digest shows that it has checked this address.
+	var config struct {
+		Upstreams map[string]wire.Address `toml:"upstream"`
+	}
+	if err := toml.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &config); err != nil {
+		return wire.Address{}, fmt.Errorf("%s: %w", p.Config, err)
+	}
+	switch address, ok := config.Upstreams[p.Name]; {
+	case !ok:
+		return address, fmt.Errorf("%s has no upstream %q", p.Config, p.Name)
+	case address.Digest() != greeting.Digest:
+		return address, errors.New("the config file gives this upstream another address than the daemon has; run `sudo systemctl reload agentapprovals`")
+	default:
+		return address, nil
+	}
+}
+
+// exportCredentials turns each of the unit's credentials into a variable, and returns their values.
+func (p Program) exportCredentials() (values []string, err error) {
+	dir := os.Getenv("CREDENTIALS_DIRECTORY")
+	if dir == "" {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		// The unit may get its config as a credential too.
+		if path := filepath.Join(dir, entry.Name()); path != filepath.Clean(p.Config) {
+			value, errRead := os.ReadFile(path)
+			err = errors.Join(err, errRead, os.Setenv(entry.Name(), string(value)))
+			values = append(values, string(value))
+		}
+	}
+	return values, err
+}

@@ -1,0 +1,73 @@
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"agentapprovals/export/upstream/wire"
+)
+
+// program runs an upstream, and is the only thing that the daemon talks to.
+const program = "agentapprovals-upstream"
+
+// Address is where a server is: a command or a URL.
+type Address = wire.Address
+
+// Dialer connects to a new instance of agentapprovals-upstream.
+type Dialer func(stderr io.Writer) (*conn, error)
+
+// Unit reaches the program through the socket of its systemd unit.
+func Unit(socket string) Dialer {
+	return func(io.Writer) (*conn, error) {
+		c, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
+		if err != nil {
+			return nil, fmt.Errorf("it has no running unit; `sudo aactl upstream add` creates one: %w", err)
+		}
+		return newConn(c, nil), nil
+	}
+}
+
+// Child starts the program in dir, with the daemon's own account and environment.
+func Child(name, dir string) Dialer {
+	return func(stderr io.Writer) (*conn, error) {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return nil, err
+		}
+		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return nil, err
+		}
+		ours, theirs := os.NewFile(uintptr(pair[0]), program), os.NewFile(uintptr(pair[1]), "daemon")
+		defer ours.Close()
+		defer theirs.Close()
+		c, err := net.FileConn(ours)
+		if err != nil {
+			return nil, err
+		}
+		cmd := exec.Command(findProgram(), name)
+		cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, theirs, theirs, stderr, time.Second
+		// Its own process group spares it a Ctrl-C in mid-call. It must outlive a killed daemon, to end the server.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		if err := cmd.Start(); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+		return newConn(c.(*net.UnixConn), cmd), nil
+	}
+}
+
+// findProgram prefers the program beside the daemon, which is of the same version, to one on the PATH.
+func findProgram() string {
+	if self, err := os.Executable(); err == nil {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), program)); err == nil {
+			return path
+		}
+	}
+	return program
+}

@@ -1,0 +1,204 @@
+// Package upstream is the daemon's end of an upstream. It sends calls to agentapprovals-upstream,
+// which runs the server.
+//
+// A server is third-party code: it gets bounded time and bytes, its tools are compared with their
+// pins, and whatever goes wrong with it, no call is sent a second time.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"agentapprovals/export/upstream/wire"
+	"agentapprovals/gate"
+	"agentapprovals/gate/plan"
+)
+
+const (
+	// remoteCancelWait is how long Write waits for a remote server to react to a cancellation.
+	remoteCancelWait = 2 * time.Second
+	// lateAnswerWait is how long a session stays open for the answer to a call that Write has given up on.
+	lateAnswerWait = 24 * time.Hour
+)
+
+// Server implements plan.Server. It starts a session when first used, and another when that one has failed.
+type Server struct {
+	address Address
+	dial    Dialer
+	pin     func([]gate.Pin) (map[string]string, error)
+	timeout atomic.Int64
+	stderr  tail
+	// sessions counts those that have not ended yet.
+	sessions sync.WaitGroup
+	// open ends when the server is closed.
+	open context.Context
+	end  context.CancelFunc
+
+	mu       sync.Mutex
+	current  *session
+	holds    int
+	released sync.Cond
+}
+
+// New returns the server at address. pin stores the definitions that are new, and returns all that are stored.
+func New(address Address, dial Dialer, pin func([]gate.Pin) (map[string]string, error)) *Server {
+	s := &Server{address: address, dial: dial, pin: pin}
+	s.open, s.end = context.WithCancel(context.Background())
+	s.released.L = &s.mu
+	return s
+}
+
+func (s *Server) remote() bool { return s.address.URL != "" }
+
+// SetTimeout sets how long a start, a list or a read may take.
+func (s *Server) SetTimeout(d time.Duration) { s.timeout.Store(int64(d)) }
+
+// Stderr returns the end of the upstream's standard error, if the daemon started it.
+func (s *Server) Stderr() string { return s.stderr.String() }
+
+// Close waits for the plan that holds the server, ends all other calls, and returns when the server is gone.
+func (s *Server) Close() {
+	s.mu.Lock()
+	for s.holds > 0 {
+		s.released.Wait()
+	}
+	s.end()
+	s.mu.Unlock()
+	s.sessions.Wait()
+}
+
+// Hold implements plan.Server.
+func (s *Server) Hold() func() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holds++
+	return sync.OnceFunc(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.holds--
+		s.drainIfUnhealthy(s.current)
+		s.released.Broadcast()
+	})
+}
+
+// Read implements plan.Server.
+func (s *Server) Read(ctx context.Context, tool string, arguments jsontext.Value) (plan.Reply, error) {
+	c, err := s.acquire(ctx)
+	if err != nil {
+		return plan.Reply{}, err
+	}
+	defer c.users.Done()
+	r, err := s.exchange(ctx, c.conn, wire.Request{Op: wire.Read, Tool: tool, Arguments: arguments})
+	if s.record(c, err); err != nil {
+		return plan.Reply{}, err
+	}
+	return parseReply(r.Result)
+}
+
+// Write implements plan.Server.
+func (s *Server) Write(ctx context.Context, tool string, arguments jsontext.Value, output io.Writer) (plan.Reply, error) {
+	c, err := s.acquire(ctx)
+	if err != nil {
+		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
+	}
+	defer c.users.Done()
+	call, err := c.send(wire.Request{Op: wire.Write, Tool: tool, Arguments: arguments})
+	if err != nil {
+		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
+	}
+	report := func(line string) { fmt.Fprintln(output, line) }
+	r, ok := call.await(ctx.Done(), report)
+	var why string
+	if !ok {
+		why = "it was cancelled, and "
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			why = "its call_timeout ran out, and "
+		}
+		r, ok = s.stop(ctx, call, report)
+	}
+	if !ok {
+		return plan.Reply{}, plan.StillRunning(errors.New(why+"the server may still be working on it"), s.awaitLate(c, call))
+	}
+	call.forget()
+	if r.Failure == nil {
+		s.record(c, nil)
+		return parseReply(r.Result)
+	}
+	s.record(c, r.Failure)
+	switch err := errors.New(why + r.Failure.Message); {
+	case r.Failure.NotSent:
+		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
+	case s.mayBeRunning(r):
+		return plan.Reply{}, plan.StillRunning(err, nil)
+	default:
+		return plan.Reply{}, err
+	}
+}
+
+// stop cancels a call whose context has ended, and waits a little for its final response.
+func (s *Server) stop(ctx context.Context, call *call, output func(string)) (r wire.Response, ok bool) {
+	wait := stopTimeout
+	if s.remote() {
+		// A cancelled call need not be answered, and only the answer can tell us that a remote call is over.
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return r, false
+		}
+		wait = remoteCancelWait
+	}
+	call.cancel()
+	limited, cancel := context.WithTimeout(s.open, wait)
+	defer cancel()
+	return call.await(limited.Done(), output)
+}
+
+// awaitLate keeps the session open for a call, and returns a channel that is closed if the call turns out to be over.
+func (s *Server) awaitLate(c *session, call *call) <-chan struct{} {
+	stopped := make(chan struct{})
+	c.users.Add(1)
+	go func() {
+		defer c.users.Done()
+		defer call.forget()
+		limited, cancel := context.WithTimeout(s.open, lateAnswerWait)
+		defer cancel()
+		if r, ok := call.await(limited.Done(), nil); ok && !s.mayBeRunning(r) {
+			close(stopped)
+		}
+	}()
+	return stopped
+}
+
+// mayBeRunning reports whether a call may go on after its final response. A response with no ID stands
+// for the end of the connection, which does not stop a remote server.
+func (s *Server) mayBeRunning(r wire.Response) bool {
+	return r.Failure != nil && (r.Failure.MayBeRunning || s.remote() && r.ID == 0)
+}
+
+func parseReply(result jsontext.Value) (plan.Reply, error) {
+	var parsed struct {
+		Content []struct {
+			Type string `json:"type"`
+			Text string `json:"text"`
+		} `json:"content"`
+		Structured jsontext.Value `json:"structuredContent"`
+		IsError    bool           `json:"isError"`
+	}
+	if err := json.Unmarshal(result, &parsed); err != nil {
+		return plan.Reply{}, fmt.Errorf("its reply is not a tool result: %w", err)
+	}
+	var texts []string
+	for _, content := range parsed.Content {
+		if content.Type == "text" {
+			texts = append(texts, content.Text)
+		}
+	}
+	return plan.Reply{JSON: result, Structured: parsed.Structured, Text: strings.Join(texts, "\n"), IsError: parsed.IsError}, nil
+}

@@ -1,0 +1,160 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"agentapprovals/export/upstream/wire"
+)
+
+// retryPause is how long a failed start answers for further ones, so that no agent can make a server start in a loop.
+const retryPause = 250 * time.Millisecond
+
+// session is one run of a server, or one attempt to start it.
+type session struct {
+	*conn
+	// ready is closed when the start is over. err and failedAt are set before that.
+	ready    chan struct{}
+	err      error
+	failedAt time.Time
+	// active ends when drain is called. The session then takes no new calls, and hangs up when its users have left.
+	active context.Context
+	drain  context.CancelFunc
+	users  sync.WaitGroup
+	// unhealthy is whether the last request to end went unanswered. Server.mu guards it.
+	unhealthy bool
+}
+
+// acquire returns a started session. The caller must call users.Done on it.
+func (s *Server) acquire(ctx context.Context) (*session, error) {
+	c, err := s.join()
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-c.ready:
+		err = c.err
+	case <-ctx.Done():
+	}
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		c.users.Done()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (s *Server) join() (*session, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open.Err() != nil {
+		return nil, errors.New("it was reconfigured or removed")
+	}
+	c := s.current
+	if c != nil && c.active.Err() != nil {
+		if c.err != nil && time.Since(c.failedAt) < retryPause {
+			return nil, c.err
+		}
+		c = nil
+	}
+	if c == nil {
+		c = &session{ready: make(chan struct{})}
+		c.active, c.drain = context.WithCancel(s.open)
+		s.current = c
+		s.sessions.Go(func() { s.run(c) })
+	}
+	c.users.Add(1)
+	return c, nil
+}
+
+// run starts c, and hangs up once it is drained or the server is closed.
+func (s *Server) run(c *session) {
+	started, err := s.start()
+	s.mu.Lock()
+	if c.conn, c.err = started, err; err != nil {
+		c.failedAt = time.Now()
+		c.drain()
+	}
+	s.mu.Unlock()
+	if close(c.ready); err != nil {
+		return
+	}
+	defer context.AfterFunc(s.open, c.hangUp)()
+	select {
+	case <-c.active.Done():
+	case <-c.done:
+	}
+	// After this, join cannot add a user.
+	s.mu.Lock()
+	c.drain()
+	s.mu.Unlock()
+	c.users.Wait()
+	c.hangUp()
+	<-c.done
+}
+
+func (s *Server) start() (*conn, error) {
+	s.stderr.reset()
+	c, err := s.dial(&s.stderr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start it: %w", err)
+	}
+	// A unit reads the config for itself, and refuses if the file no longer gives the address that we mean.
+	greeting := wire.Request{Op: wire.Start, Digest: s.address.Digest()}
+	if c.child != nil {
+		greeting.Address = &s.address
+	}
+	if _, err := s.exchange(s.open, c, greeting); err != nil {
+		c.hangUp()
+		<-c.done
+		return nil, fmt.Errorf("cannot connect: %w", err)
+	}
+	return c, nil
+}
+
+var errTimeout = errors.New("it did not answer")
+
+// exchange sends a request and waits for its response, within the timeout.
+func (s *Server) exchange(ctx context.Context, c *conn, request wire.Request) (wire.Response, error) {
+	timeout := time.Duration(s.timeout.Load())
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w within %s", errTimeout, timeout))
+	defer cancel()
+	call, err := c.send(request)
+	if err != nil {
+		return wire.Response{}, err
+	}
+	defer call.forget()
+	r, ok := call.await(ctx.Done(), nil)
+	switch {
+	case !ok:
+		call.cancel()
+		return r, context.Cause(ctx)
+	case r.Failure != nil:
+		return r, r.Failure
+	}
+	return r, nil
+}
+
+// record notes how a request ended. A session that seems stuck is replaced, but never while a plan holds it.
+func (s *Server) record(c *session, err error) {
+	failure, failed := errors.AsType[*wire.Failure](err)
+	if failed && failure.SessionEnded {
+		c.drain()
+		if !s.remote() {
+			<-c.done // The program is exiting, and Stderr should have all that it wrote.
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.unhealthy = errors.Is(err, errTimeout) || failed && s.remote()
+	s.drainIfUnhealthy(c)
+}
+
+// drainIfUnhealthy needs s.mu to be held.
+func (s *Server) drainIfUnhealthy(c *session) {
+	if c != nil && c.unhealthy && s.holds == 0 {
+		c.drain()
+	}
+}
