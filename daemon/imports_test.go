@@ -29,7 +29,7 @@ func TestImportsPointTowardTheGate(t *testing.T) {
 	}
 	for _, pkg := range []string{"store", "export", "export/upstream", "gate/document", "gate/checkpoint", "gate/plan"} {
 		for _, dep := range ours(t, pkg) {
-			want(t, pkg+" importing "+dep, strings.HasPrefix(dep, "gate") || dep == "daemon/api", true)
+			want(t, pkg+" importing "+dep, strings.HasPrefix(dep, "gate") || strings.HasPrefix(dep, pkg+"/") || dep == "daemon/api", true)
 		}
 	}
 }
@@ -41,4 +41,13 @@ func TestClientsLinkNeitherTheStoreNorAKind(t *testing.T) {
 			want(t, client+" being allowed "+dep, strings.HasPrefix(dep, client+"/") || slices.Contains(allowed, dep), true)
 		}
 	}
+}
+
+func TestDaemonLinksNothingThatRunsInAnUpstreamsUnit(t *testing.T) {
+	for _, dep := range ours(t, "cmd/agentapprovalsd") {
+		for _, unit := range []string{"export/git", "export/action", "cmd/agentapprovals-upstream"} {
+			want(t, "the daemon linking "+dep, strings.HasPrefix(dep, unit), false)
+		}
+	}
+	want(t, "the upstream's program linking the store", slices.Contains(ours(t, "cmd/agentapprovals-upstream"), "store"), false)
 }

@@ -1,22 +1,18 @@
 package daemon_test
 
 import (
-	"context"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"runtime/pprof"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/config"
 	dt "agentapprovals/daemon/tests/daemontest"
-	"agentapprovals/export/upstream"
 	"agentapprovals/gate"
 )
 
@@ -38,7 +34,7 @@ func TestBadUpstreamHarmsOnlyItself(t *testing.T) {
 	cases := []struct{ step, act, says string }{
 		{"start", "mute", "did not answer within 2s"},
 		{"start", "crash", "exited"},
-		{"start", "garbage", "invalid character"},
+		{"start", "garbage", "not valid JSON-RPC"},
 		{"start", "deaf", "did not answer"},
 		{"list", "mute", "did not answer"},
 		{"list", "deaf", "did not answer"},
@@ -64,7 +60,7 @@ func TestBadUpstreamHarmsOnlyItself(t *testing.T) {
 	d := dt.Start(t, text)
 	a := d.Agent("a")
 	_, err := a.Tools(ctx, "missing")
-	wantIn(t, dt.WantCode(t, err, gate.CodeUnavailable).Message, "no-such-program")
+	wantIn(t, dt.WantCode(t, err, gate.CodeUnavailable).Message, "could not be started")
 
 	// More than a pipe holds, so that writing to a deaf server blocks.
 	large := []byte(`{"s":"` + strings.Repeat("x", 100<<10) + `"}`)
@@ -94,13 +90,13 @@ func TestBadUpstreamHarmsOnlyItself(t *testing.T) {
 }
 
 func TestUnansweredCallIsUnknownAndNotSentAgain(t *testing.T) {
-	for act, done := range map[string]bool{"mute": true, "crash": true, "garbage": false, "huge": false} {
+	for act, done := range map[string]bool{"mute": true, "crash": true, `raw {"jsonrpc":"2.0","id":$ID,"result":{`: false, "huge": false} {
 		t.Run(act, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, "")
 			p := r.set("50")
 			if act == "mute" {
-				r.Reload(r.u.Config("u", impatient))
+				r.Reload(r.u.Config("u", `call_timeout = "2s"`))
 			}
 			r.u.On("set", act)
 			want(t, "the outcome", outcome(r.Decide(api.Approve, p)), "unknown unanswered")
@@ -112,24 +108,77 @@ func TestUnansweredCallIsUnknownAndNotSentAgain(t *testing.T) {
 	}
 }
 
-func TestReadCannotCostAPlanItsAnswer(t *testing.T) {
+func TestKilledDaemonLeavesNoProcess(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, "")
-	p := r.set("50")
-	r.u.On("look", "hold")
+	r.u.On("start", "detach")
 	r.u.On("set", "hold")
-	within, giveUp := context.WithCancel(ctx)
-	go func() { _, _ = r.a.Call(within, "u", "look", []byte("{}")) }()
-	r.u.AwaitCall("look")
-	giveUp()
-	done := r.approving(ctx, p)
-	dt.Eventually(t, "the claim", func() bool { return r.Review(p.ID).State == gate.Running })
-	r.inspect()
-	// The late reply breaks the connection.
-	r.u.On("look", "huge")
-	dt.Eventually(t, "a second process", func() bool { return len(strings.Fields(r.u.Get("pids"))) == 2 })
+	r.approving(ctx, r.set("50"))
 	r.u.AwaitCall("set")
-	r.u.On("set", "")
-	want(t, "the outcome", <-done, "applied verified")
+	want(t, "the processes", r.u.Alive(), 2)
+	r.Kill()
+	dt.Eventually(t, "the processes to end", func() bool { return r.u.Alive() == 0 })
+	want(t, "the value", r.u.Get("value"), "40")
+}
+
+func TestServerRestartsWhateverTheConfigFileSays(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.u.On("look", "crash")
+	r.WriteConfig("this is not TOML")
+	dt.WantCode(t, r.try("look", "{}"), gate.CodeUnavailable)
+	r.recovers()
+}
+
+func TestOnlyTheOwnerLearnsAnUpstreamsAddress(t *testing.T) {
+	t.Parallel()
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	d := dt.Start(t, fmt.Sprintf(`[upstream.command]
+command = ["/private/program", "private-argument"]
+[upstream.url]
+url = "%s/private/path?q=private-value"
+[upstream.header]
+url = "%[1]s"
+header_env = { X-Key = "private_variable" }
+`, closed.URL))
+	a := d.Agent("a")
+	for name, cause := range map[string]string{"command": "/private/program", "url": closed.URL, "header": "private_variable"} {
+		_, err := a.Tools(ctx, name)
+		message := dt.WantCode(t, err, gate.CodeUnavailable).Message
+		want(t, "the address being in "+message, strings.Contains(message, "private") || strings.Contains(message, "127.0.0.1"), false)
+		u, err := d.Reviewer.Upstream(ctx, name)
+		dt.Must(t, err)
+		wantIn(t, u.Stderr, cause)
+	}
+}
+
+func TestSecretReachesNeitherTheAgentNorTheDatabase(t *testing.T) {
+	t.Parallel()
+	const secret = "made-up-key-4f9a"
+	u, credentials := dt.NewUpstream(t, dt.Self()), t.TempDir()
+	dt.Must(t, os.WriteFile(filepath.Join(credentials, "KEY"), []byte(secret), 0o600))
+	u.Put("value", `"key=`+secret+`"`)
+	d := dt.New(t, dt.Self(), dt.Self(), u.Config("u"))
+	d.Wrap = []string{"env", "CREDENTIALS_DIRECTORY=" + credentials}
+	d.Start()
+	r := rig{d, t, d.Agent("a"), u}
+	called, err := r.a.Call(ctx, "u", "get", []byte("{}"))
+	dt.Must(t, err)
+	wantIn(t, string(called.Result), `"key=[masked-secret]"`)
+	want(t, "a plan that reads the secret", outcome(r.Decide(api.Approve, r.plan("send", "{}"))), "applied")
+
+	// Writing back what was read must not put the mask in the secret's place.
+	p := r.Decide(api.Approve, r.set(`"key=[masked-secret] and more"`))
+	want(t, "the outcome", outcome(p), "failed unavailable")
+	r.wantCalls("set")
+	d.Stop()
+	dt.Must(t, filepath.WalkDir(d.State, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			want(t, "the secret being in "+path, strings.Contains(read(t, path), secret), false)
+		}
+		return err
+	}))
 }
 
 func TestStopLeavesNoProcess(t *testing.T) {
@@ -211,24 +260,4 @@ func TestChangedToolIsWithheldUntilAccepted(t *testing.T) {
 	dt.Must(t, err)
 	dt.Must(t, r.try("get", "{}"))
 	want(t, "a plan from before", outcome(r.Decide(api.Approve, p)), "failed drift")
-}
-
-func TestFailedSessionsLeaveNoGoroutine(t *testing.T) {
-	u := dt.NewUpstream(t, dt.Self())
-	c, err := config.Parse("c.toml", []byte(u.Config("u")))
-	dt.Must(t, err)
-	s := upstream.New(c.Upstreams["u"].Direct(t.TempDir()), nil)
-	s.SetTimeout(300 * time.Millisecond)
-	for _, act := range []string{"crash", "garbage", "huge", "mute", "requests"} {
-		u.On("get", act)
-		_, err := s.Read(ctx, "get", []byte("{}"))
-		want(t, act+" failing", err != nil, true)
-	}
-	s.Close()
-	want(t, "the processes left", u.Alive(), 0)
-	dt.Eventually(t, "the goroutines to end", func() bool {
-		var stacks strings.Builder
-		dt.Must(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
-		return !strings.Contains(stacks.String(), "export/upstream") && !strings.Contains(stacks.String(), "mcp.newIOConn")
-	})
 }

@@ -2,15 +2,63 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/signal"
+	"syscall"
 
-	"agentapprovals/cmd/agentapprovals-upstream/cli"
+	"github.com/spf13/cobra"
+
+	"agentapprovals/cmd/agentapprovals-upstream/internal/mcpclient"
+	"agentapprovals/cmd/agentapprovals-upstream/internal/serve"
+	"agentapprovals/daemon/api"
 )
 
 func main() {
-	if err := cli.Root().Execute(); err != nil {
+	if err := root().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "agentapprovals-upstream:", err)
 		os.Exit(1)
 	}
+}
+
+func root() *cobra.Command {
+	program := serve.Program{Start: start, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	cmd := &cobra.Command{
+		Use:   "agentapprovals-upstream NAME [--config FILE]",
+		Short: "Run one upstream for the AgentApprovals daemon",
+		Long: `Run one upstream for the AgentApprovals daemon, which is on standard input and output.
+
+You do not run this program yourself. The upstream's systemd unit does, or
+"agentapprovalsd --dir". It starts the command, or connects to the URL, that the
+table [upstream.NAME] gives.
+
+Each file in $CREDENTIALS_DIRECTORY becomes a variable for the server. These
+secrets, and those of header_env, are masked in the server's replies, errors,
+tool definitions, progress and standard error.`,
+		Version:               api.Version,
+		Args:                  cobra.ExactArgs(1),
+		SilenceErrors:         true,
+		SilenceUsage:          true,
+		DisableFlagsInUseLine: true,
+		CompletionOptions:     cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// A write to a daemon that has died must not end this program before it has ended the server.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+			defer stop()
+			program.Name = args[0]
+			return program.Run(ctx)
+		},
+	}
+	cmd.Flags().StringVar(&program.Config, "config", "", "the TOML `file` that holds the upstream's table (default: the daemon sends it)")
+	return cmd
+}
+
+// start chooses the backend for an upstream.
+func start(ctx context.Context, u serve.Upstream) (serve.Backend, error) {
+	if u.URL != "" {
+		return mcpclient.URL(ctx, u)
+	}
+	return mcpclient.Command(ctx, u)
 }

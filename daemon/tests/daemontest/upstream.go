@@ -57,7 +57,8 @@ func (u *Upstream) Get(name string) string {
 	return string(text)
 }
 
-// On says what the server does at a step, which is "start", "list" or a tool's name.
+// On says what the server does at a step, which is "start", "list" or a tool's name. At the step
+// "cancel" it answers the cancelled call, and by default only adds a line to the file "cancelled".
 //
 //	""           behave
 //	hold         wait until On says otherwise
@@ -69,6 +70,8 @@ func (u *Upstream) Get(name string) string {
 //	deaf         behave, then never read again
 //	requests     send requests for ever, with a byte in the file "sent" for each, and never read again
 //	notify, fork send many notifications, or start a child, then behave
+//	detach       start a child outside the server's process group, then behave
+//	raw TEXT     print TEXT, with the call's ID for $ID and its progress token for $TOKEN
 //
 // Anything else is sent as the result, with no effect.
 func (u *Upstream) On(step, act string) { u.Put("on-"+step, act) }

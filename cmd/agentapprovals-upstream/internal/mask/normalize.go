@@ -9,6 +9,8 @@ import (
 // source is the range of the original text that one byte of the normal form came from.
 type source struct{ start, end int32 }
 
+func (s source) length() int32 { return s.end - s.start }
+
 // ignored are the bytes that escaping, wrapping and indenting add to a secret. A plus is a space in a URL's query.
 const ignored = "\\ +\n\r\t\b\f"
 
@@ -79,8 +81,8 @@ func (u *unescaper) escapeAt(end int, prefix string, digits int) (value rune, st
 			return 0, -1
 		}
 	}
-	// Each level of JSON doubles the backslash.
-	for prefix[0] == '\\' && start > 0 && u.text[start-1] == '\\' {
+	// Each level of JSON doubles the backslash. One that was written differently belongs to an outer escape.
+	for prefix[0] == '\\' && start > 0 && u.text[start-1] == '\\' && u.sources[start-1].length() == u.sources[start].length() {
 		start--
 	}
 	return value, start

@@ -8,6 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -57,8 +58,11 @@ func (p *parts) add(text string, depth int) {
 	if decoded, err := base64.StdEncoding.DecodeString(trimmed); err == nil && len(decoded) >= minLength && isText(string(decoded)) {
 		p.add(string(decoded), depth+1)
 	}
+	// JSON is YAML once its tabs and needless escapes are gone. Format leaves other text as it is.
+	source := jsontext.Value(trimmed)
+	_ = source.Format()
 	var document yaml.Node
-	structured := yaml.Unmarshal([]byte(trimmed), &document) == nil && len(document.Content) > 0 && len(document.Content[0].Content) > 0
+	structured := yaml.Unmarshal(source, &document) == nil && len(document.Content) > 0 && len(document.Content[0].Content) > 0
 	if structured {
 		p.addValues(&document, "", depth)
 	}

@@ -19,7 +19,7 @@ func (p Program) load(greeting wire.Request, out *responder) (Upstream, error) {
 	if err != nil {
 		return Upstream{}, err
 	}
-	credentials, err := p.exportCredentials()
+	credentials, err := exportCredentials()
 	if err != nil {
 		return Upstream{}, fmt.Errorf("cannot load the upstream's secrets: %w", err)
 	}
@@ -67,19 +67,16 @@ func (p Program) address(greeting wire.Request) (wire.Address, error) {
 }
 
 // exportCredentials turns each of the unit's credentials into a variable, and returns their values.
-func (p Program) exportCredentials() (values []string, err error) {
+func exportCredentials() (values []string, err error) {
 	dir := os.Getenv("CREDENTIALS_DIRECTORY")
 	if dir == "" {
 		return nil, nil
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		// The unit may get its config as a credential too.
-		if path := filepath.Join(dir, entry.Name()); path != filepath.Clean(p.Config) {
-			value, errRead := os.ReadFile(path)
-			err = errors.Join(err, errRead, os.Setenv(entry.Name(), string(value)))
-			values = append(values, string(value))
-		}
+		value, errRead := os.ReadFile(filepath.Join(dir, entry.Name()))
+		err = errors.Join(err, errRead, os.Setenv(entry.Name(), string(value)))
+		values = append(values, string(value))
 	}
 	return values, err
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -20,7 +21,8 @@ type request struct {
 		Arguments struct {
 			Value json.RawMessage `json:"value"`
 		} `json:"arguments"`
-		Meta struct {
+		RequestID json.RawMessage `json:"requestId"`
+		Meta      struct {
 			ProgressToken json.RawMessage `json:"progressToken"`
 		} `json:"_meta"`
 	} `json:"params"`
@@ -36,7 +38,13 @@ func main() {
 			return
 		}
 		var r request
-		if must(json.Unmarshal(line, &r)); r.ID == nil || r.Method == "" {
+		if must(json.Unmarshal(line, &r)); r.Method == "notifications/cancelled" {
+			add("cancelled", string(line))
+			if act := file("on-cancel"); act != "" {
+				request{ID: r.Params.RequestID}.answer("cancel", act)
+			}
+		}
+		if r.ID == nil || r.Method == "" {
 			continue
 		}
 		step := map[string]string{"initialize": "start", "tools/list": "list", "tools/call": r.Params.Name}[r.Method]
@@ -62,6 +70,10 @@ func main() {
 }
 
 func (r request) answer(step, act string) {
+	if lines, ok := strings.CutPrefix(act, "raw "); ok {
+		fmt.Println(strings.NewReplacer("$ID", string(r.ID), "$TOKEN", string(r.Params.Meta.ProgressToken)).Replace(lines))
+		return
+	}
 	switch act {
 	case "progress":
 		if token := r.Params.Meta.ProgressToken; token != nil {
@@ -89,8 +101,9 @@ func (r request) answer(step, act string) {
 	case "notify":
 		fmt.Print(strings.Repeat(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"x"}}`+"\n", 3000))
 		r.answer(step, "")
-	case "fork":
+	case "fork", "detach":
 		child := exec.Command("sleep", "600")
+		child.SysProcAttr = &syscall.SysProcAttr{Setsid: act == "detach"}
 		must(child.Start())
 		add("pids", fmt.Sprintln(child.Process.Pid))
 		r.answer(step, "")
