@@ -7,7 +7,7 @@ import (
 	"agentapprovals/gate"
 )
 
-// maxCheckpointBody holds the largest checkpoint, however it is escaped. Decoding swells a body many times over.
+// maxCheckpointBody holds the largest checkpoint, however it is escaped. Decoding takes many times a body's size in memory.
 const maxCheckpointBody = 512 << 10
 
 func (a *agent) proposeCheckpoint(r *request) (any, error) {
@@ -25,7 +25,15 @@ func (a *agent) proposeCheckpoint(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return proposal(a.proposer.Propose(r.Context(), api.KindCheckpoint, request, key))
+	return proposal(a.proposer.Propose(r.Context(), gate.Submission{Kind: api.KindCheckpoint, Request: request, Key: key, Origin: r.origin()}))
+}
+
+func (a *agent) claim(r *request) (any, error) {
+	var in api.Claim
+	if r.decode(&in); r.err != nil {
+		return nil, r.err
+	}
+	return proposal(a.proposer.Claim(r.id(), in.Asker))
 }
 
 func (o owner) choose(r *request) (any, error) {

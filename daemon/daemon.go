@@ -40,7 +40,6 @@ type Daemon struct {
 	settings  atomic.Pointer[settings]
 	refusals  *refusals
 	upstreams upstreams
-	parked    sync.WaitGroup
 }
 
 // Open takes the state folder and recovers from whatever ended the last run.
@@ -53,7 +52,7 @@ func Open(layout api.Layout, log *slog.Logger) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.store, err = store.Open(layout.Database()); err != nil {
+	if d.store, err = store.Open(layout.State); err != nil {
 		return nil, err
 	}
 	d.upstreams.layout = layout
@@ -87,23 +86,21 @@ func (d *Daemon) Reload() error {
 
 // Probe tests that the store can still be read and that its writer is not stuck.
 func (d *Daemon) Probe() error {
-	return d.store.Update(func(tx gate.Tx) error {
+	return d.store.Update(gate.UseReserve, func(tx gate.Tx) error {
 		_, err := tx.Expirable(1)
 		return err
 	})
 }
 
-// Serve answers on both sockets until ctx ends. It then finishes claimed work, releases waiters
-// and closes the daemon.
+// Serve answers on both sockets until ctx ends. It then claims nothing more, goes on answering until
+// claimed work is finished, releases waiters and closes the daemon.
 func (d *Daemon) Serve(ctx context.Context, agent, reviewer *net.UnixListener) error {
-	crowd := &crowd{known: d.gate.HasAgent}
-	agents := d.server(d.agentHandler())
-	agents.ConnState = crowd.track
-	reviewers := d.server(d.reviewerHandler())
+	limiter := &connLimiter{hasAgent: d.gate.HasAgent, byUID: map[int64][]*peer{}}
+	agents, reviewers := d.server(d.agentHandler()), d.server(d.reviewerHandler())
 
 	failed := make(chan error, 2)
-	go func() { failed <- agents.Serve(listener{agent, crowd.admit}) }()
-	go func() { failed <- reviewers.Serve(listener{reviewer, d.newPorter().admit}) }()
+	go func() { failed <- agents.Serve(listener{agent, limiter.admit}) }()
+	go func() { failed <- reviewers.Serve(listener{reviewer, d.newReviewerAuth().admit}) }()
 	var err error
 	select {
 	case <-ctx.Done():
@@ -111,7 +108,10 @@ func (d *Daemon) Serve(ctx context.Context, agent, reviewer *net.UnixListener) e
 		err = fmt.Errorf("cannot accept connections: %w", err)
 	}
 
-	// The sockets close first, so that a released waiter comes back to the next daemon, not to this one.
+	// A call may run for hours, and until it ends the owner must be able to follow and cancel it.
+	d.gate.Drain()
+
+	// The sockets close before the gate, so that a released waiter comes back to the next daemon, not to this one.
 	grace, endGrace := context.WithCancel(context.Background())
 	defer endGrace()
 	var servers sync.WaitGroup
@@ -124,7 +124,6 @@ func (d *Daemon) Serve(ctx context.Context, agent, reviewer *net.UnixListener) e
 	d.gate.Close()
 	time.AfterFunc(stopGrace, endGrace)
 	servers.Wait()
-	d.parked.Wait()
 	d.upstreams.close()
 	return errors.Join(err, d.store.Close())
 }
@@ -132,6 +131,7 @@ func (d *Daemon) Serve(ctx context.Context, agent, reviewer *net.UnixListener) e
 func (d *Daemon) server(handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler:                      handler,
+		ConnState:                    trackState,
 		ConnContext:                  withPeer,
 		MaxHeaderBytes:               maxHeaderBytes,
 		ReadHeaderTimeout:            ioTimeout,

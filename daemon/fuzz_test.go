@@ -57,10 +57,12 @@ func newFuzzRig(f *testing.F) *fuzzRig {
 // serve sends a request, in which {id} and {digest} are those of a pending document, checks the
 // form of the answer, and returns the events that it caused.
 func (r *fuzzRig) serve(t *testing.T, handler http.Handler, line, body string) []gate.Event {
-	p, err := r.proposer.Status(r.pending.ID)
+	over, end := context.WithCancel(t.Context())
+	end()
+	p, err := r.proposer.Wait(over, r.pending.ID)()
 	if err != nil || p.State != gate.Pending {
 		r.serial++
-		r.pending, err = r.proposer.Propose(t.Context(), api.KindDocument, []byte(dt.Document("Pending "+strconv.Itoa(r.serial))), "")
+		r.pending, err = r.proposer.Propose(t.Context(), gate.Submission{Kind: api.KindDocument, Request: []byte(dt.Document("Pending " + strconv.Itoa(r.serial)))})
 		dt.Must(t, err)
 	}
 	fill := strings.NewReplacer("{id}", r.pending.ID, "{digest}", r.pending.Payload.Digest).Replace

@@ -20,7 +20,8 @@ func (o owner) history(r *request) (any, error) {
 func (o owner) drift(r *request) (any, error) {
 	why, err := o.reviewer.Drift(r.Context(), r.id())
 	if why == nil {
-		return api.Drift{}, err
+		return api.Drift{Checked: true}, err
 	}
-	return api.Drift{Drifted: why.Code == gate.CodeDrift, Message: why.Message}, err
+	drifted := why.Code == gate.CodeDrift
+	return api.Drift{Drifted: drifted, Checked: drifted, Message: why.Message}, err
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -30,7 +29,7 @@ func Listen(path string) (*net.UnixListener, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Anyone may knock: the peer's credentials decide, and a refusal can then say why.
+	// Anyone may connect: the peer's credentials decide, and a refusal can then say why.
 	if err := os.Chmod(path, 0o666); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
@@ -41,18 +40,16 @@ func Listen(path string) (*net.UnixListener, error) {
 type peer struct {
 	*net.UnixConn
 	uid uint32
-	// leave, if set, is called when the connection closes.
-	leave func()
-	once  sync.Once
-	// ballast, if set, is charged for unread answers, and for headers once a request has too many lines.
-	ballast *ballast
-	lines   atomic.Int64
-	headers atomic.Pointer[weight]
+	// onClose, if set, is called when the connection closes.
+	onClose func()
+	// active is whether a request is being served. Until then, lines counts those that have arrived.
+	active atomic.Bool
+	lines  atomic.Int64
 }
 
 func (p *peer) Close() error {
-	if p.leave != nil {
-		p.once.Do(p.leave)
+	if p.onClose != nil {
+		p.onClose()
 	}
 	return p.UnixConn.Close()
 }

@@ -8,8 +8,8 @@ import (
 	"agentapprovals/gate/plan"
 )
 
-// onUpstream serves a request that waits for an upstream. It moves from the agent's few places to
-// places for that upstream alone, so that one that hangs holds up nothing else.
+// onUpstream serves a request that waits for an upstream. It trades the agent's general slot for one
+// of that upstream's.
 func (a *agent) onUpstream(r *request, serve func(*plan.Upstream) (any, error)) (any, error) {
 	if r.err != nil {
 		return nil, r.err
@@ -18,12 +18,18 @@ func (a *agent) onUpstream(r *request, serve func(*plan.Upstream) (any, error)) 
 	if err != nil {
 		return nil, err
 	}
-	done, err := a.quota.call(r.Context(), u.Name, a.rest)
+	slots := a.quota.calls(u.Name)
+	if !slots.admitted.TryAcquire(1) {
+		return nil, errTooMany
+	}
+	defer slots.admitted.Release(1)
+	a.release()
+	release, err := acquire(r.Context(), slots.calling)
 	if err != nil {
 		return nil, err
 	}
 	var called api.Called
-	defer func() { linger(done, len(r.body)+len(called.Result)) }()
+	a.release = func() { delayedRelease(release, len(r.body)+len(called.Result)) }
 	answer, err := serve(u)
 	called, _ = answer.(api.Called)
 	return answer, err
@@ -46,7 +52,7 @@ func (a *agent) tools(r *request) (any, error) {
 
 // callTool takes the tool's arguments as its body.
 func (a *agent) callTool(r *request) (any, error) {
-	// The arguments are parsed only once the call has a place, so that one refused for want of it costs little.
+	// The arguments are parsed only once the call has a slot, so that a refused one costs little.
 	r.err = plan.CheckSize(r.body)
 	return a.onUpstream(r, func(u *plan.Upstream) (any, error) {
 		tool, ok := u.Resolve(r.PathValue("tool"))
@@ -56,33 +62,33 @@ func (a *agent) callTool(r *request) (any, error) {
 		case u.Mode(tool) == plan.ModeRead:
 			return a.read(r, u, tool)
 		}
-		drafted, err := a.quota.draft(r.Context(), u.Name, len(r.body))
+		if len(r.body) >= largeBytes {
+			release, err := acquire(r.Context(), a.quota.calls(u.Name).drafting)
+			if err != nil {
+				return nil, err
+			}
+			defer delayedRelease(release, len(r.body))
+		}
+		s, err := u.Call(r.Context(), tool, r.body)
 		if err != nil {
 			return nil, err
 		}
-		defer linger(drafted, len(r.body))
-		if err := plan.CheckJSON(r.body, nil); err != nil {
-			return nil, err
-		}
-		request, err := u.CallRequest(tool, r.body)
-		return a.proposePlan(r, u, request, err)
+		return a.proposePlan(r, u, s)
 	})
 }
 
-// read logs while the upstream works, and gives the reply only once the log has it.
+// read passes a read through, once the log has it.
 func (a *agent) read(r *request, u *plan.Upstream, tool string) (any, error) {
-	if err := plan.CheckJSON(r.body, nil); err != nil {
+	if err := plan.CheckJSON(r.body); err != nil {
 		return nil, err
 	}
 	if err := a.quota.read(); err != nil {
 		return nil, err
 	}
-	logged := make(chan error, 1)
-	go func() { logged <- a.proposer.NoteRead(u.Name, tool, r.body) }()
-	reply, err := u.Forward(r.Context(), tool, r.body)
-	if err := <-logged; err != nil {
+	if err := a.proposer.NoteRead(u.Name, tool, r.body); err != nil {
 		return nil, err
 	}
+	reply, err := u.Forward(r.Context(), tool, r.body)
 	return api.Called{Result: reply.JSON}, err
 }
 
@@ -91,15 +97,17 @@ func (a *agent) undo(r *request) (any, error) {
 	r.decode(&in)
 	r.require(in.PlanID != "", "plan_id")
 	return a.onUpstream(r, func(u *plan.Upstream) (any, error) {
-		request, err := u.UndoRequest(in.PlanID)
-		return a.proposePlan(r, u, request, err)
+		s, err := u.Undo(in.PlanID)
+		if err != nil {
+			return nil, err
+		}
+		s.Note = in.Note
+		return a.proposePlan(r, u, s)
 	})
 }
 
-func (a *agent) proposePlan(r *request, u *plan.Upstream, request []byte, err error) (any, error) {
-	if err != nil {
-		return nil, err
-	}
-	v, err := a.proposer.Propose(r.Context(), api.KindPlan, request, r.query.Get("requestKey"))
+func (a *agent) proposePlan(r *request, u *plan.Upstream, s gate.Submission) (any, error) {
+	s.Key, s.Origin = r.query.Get("requestKey"), r.origin()
+	v, err := a.proposer.Propose(r.Context(), s)
 	return api.Called{Plan: new(api.NewProposal(v)), WaitSeconds: u.Wait.Seconds()}, err
 }

@@ -7,54 +7,57 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"agentapprovals/gate"
 )
 
+// Limits for each agent. A request keeps its slots until its answer is sent, so they bound the agent's memory.
 const (
-	// maxServing is how many of an agent's requests are read and worked on at once, which bounds its memory.
+	// maxServing is how many of its requests are read and worked on at once.
 	maxServing = 8
-	// maxQueued is how many more may wait their turn.
-	maxQueued = 128
-	// maxCalling and maxCallsQueued are the same for its calls to one upstream. A queued one holds its body.
+	// maxCalling is how many of its calls to one upstream are made at once, and maxCallsQueued how many more may wait.
 	maxCalling     = 4
 	maxCallsQueued = 32
+	// maxAnswering is how many of its waiters are answered at once. One decision can wake them all.
+	maxAnswering = 2
 	// readScale sets the budget for reads, each of which stays in the log for good: a burst of this many
 	// seconds' requests, then one part in this many of the request rate.
 	readScale = 100
-	// maxAnswering is how many of its waiters are answered at once. One decision can wake them all.
-	maxAnswering = 2
-	// heavyBytes is the size from which a body costs enough to parse that it needs a processor's turn.
-	heavyBytes = 8 << 10
+	// largeBytes is the size from which a body costs enough to parse that it is throttled.
+	largeBytes = 8 << 10
+	// largeRate is how many bytes a second pass through one slot for calls.
+	largeRate = 2 << 20
 )
 
 // quotas holds what each agent is using.
 type quotas struct {
-	byAgent sync.Map
+	mu      sync.Mutex
+	byAgent map[int64]*quota
 	// processors is one short of the machine's, so that parsing never takes the reviewer's.
-	processors chan struct{}
+	processors *semaphore.Weighted
 }
 
 func newQuotas() *quotas {
-	return &quotas{processors: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)-1))}
+	return &quotas{byAgent: map[int64]*quota{}, processors: semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)-1)))}
 }
 
 func (qs *quotas) of(agent int64, s *settings) *quota {
-	found, ok := qs.byAgent.Load(agent)
-	perSecond := s.Limits.RequestsPerSecond
-	if !ok {
-		found, _ = qs.byAgent.LoadOrStore(agent, &quota{
-			rate:    rate.NewLimiter(rate.Limit(perSecond), perSecond),
-			reads:   rate.NewLimiter(rate.Limit(perSecond)/readScale, perSecond*readScale),
-			serving: newPlaces(maxServing), parsing: make(chan struct{}, 1), processors: qs.processors,
-			answering: make(chan struct{}, maxAnswering),
-		})
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	q, perSecond := qs.byAgent[agent], s.Limits.RequestsPerSecond
+	if q == nil {
+		q = &quota{
+			requests: rate.NewLimiter(0, perSecond), reads: rate.NewLimiter(0, perSecond*readScale),
+			serving: semaphore.NewWeighted(maxServing), answering: semaphore.NewWeighted(maxAnswering),
+			parsing: semaphore.NewWeighted(1), processors: qs.processors,
+		}
+		qs.byAgent[agent] = q
 	}
-	q := found.(*quota)
-	if q.rate.Burst() != perSecond {
-		q.rate.SetLimit(rate.Limit(perSecond))
-		q.rate.SetBurst(perSecond)
+	if q.requests.Limit() != rate.Limit(perSecond) {
+		q.requests.SetLimit(rate.Limit(perSecond))
+		q.requests.SetBurst(perSecond)
 		q.reads.SetLimit(rate.Limit(perSecond) / readScale)
 		q.reads.SetBurst(perSecond * readScale)
 	}
@@ -63,51 +66,56 @@ func (qs *quotas) of(agent int64, s *settings) *quota {
 
 // quota is one agent's share of the daemon.
 type quota struct {
-	rate, reads         *rate.Limiter
-	serving             *places
-	parsing, processors chan struct{}
-	waiting             atomic.Int64
-	// answering is held while a waiter's answer is made and sent.
-	answering chan struct{}
-	// calling and drafting hold the places for each upstream.
-	calling, drafting sync.Map
+	requests, reads                         *rate.Limiter
+	serving, answering, parsing, processors *semaphore.Weighted
+	waiting                                 atomic.Int64
+	// upstreams holds a *callSlots for each upstream, so that one which hangs holds up no other.
+	upstreams sync.Map
 }
 
-// serve admits a request. Its result gives the place back, and may be called twice.
-func (q *quota) serve(ctx context.Context) (func(), error) {
-	if !q.rate.Allow() {
-		return nil, gate.Errorf(gate.CodeLimit, "more than %d requests a second; slow down, and wait with waitSeconds rather than polling", q.rate.Burst())
+type callSlots struct {
+	// admitted counts the calls that are made or wait. Those that wait hold their bodies.
+	admitted, calling *semaphore.Weighted
+	// drafting is held for a plan with large arguments, which keeps a processor busy between the upstream's answers.
+	drafting *semaphore.Weighted
+}
+
+func (q *quota) calls(upstream string) *callSlots {
+	slots, _ := q.upstreams.LoadOrStore(upstream, &callSlots{
+		semaphore.NewWeighted(maxCalling + maxCallsQueued), semaphore.NewWeighted(maxCalling), semaphore.NewWeighted(1),
+	})
+	return slots.(*callSlots)
+}
+
+var errTooMany = gate.Errorf(gate.CodeLimit, "too many of this agent's requests are under way; send fewer at once")
+
+// acquire waits a bounded time for a slot. The result releases it, and may be called twice.
+func acquire(ctx context.Context, slots *semaphore.Weighted) (release func(), err error) {
+	if !slots.TryAcquire(1) {
+		ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+		defer cancel()
+		if slots.Acquire(ctx, 1) != nil {
+			return nil, errTooMany
+		}
 	}
-	return q.serving.take(ctx, maxQueued, func() {})
+	return sync.OnceFunc(func() { slots.Release(1) }), nil
 }
 
-// call admits a request to an upstream. It calls queued once the request is sure of a place or a turn to wait for one.
-func (q *quota) call(ctx context.Context, upstream string, queued func()) (func(), error) {
-	found, ok := q.calling.Load(upstream)
-	if !ok {
-		found, _ = q.calling.LoadOrStore(upstream, newPlaces(maxCalling))
-	}
-	return found.(*places).take(ctx, maxCallsQueued, queued)
-}
-
-// draft admits a plan's arguments of that size. Large ones keep a processor busy between the upstream's
-// answers, so they go one at a time.
-func (q *quota) draft(ctx context.Context, upstream string, size int) (func(), error) {
-	if size < heavyBytes {
-		return func() {}, nil
-	}
-	found, _ := q.drafting.LoadOrStore(upstream, newPlaces(1))
-	return found.(*places).take(ctx, maxCalling, func() {})
-}
-
-// linger gives a place back once the bytes that passed through it are paid for in time, half a second
-// a MiB. Places alone bound memory; this keeps an agent's large calls from taking every processor.
-func linger(giveBack func(), size int) {
-	if size < heavyBytes {
-		giveBack()
+// delayedRelease throttles large calls to largeRate, so that they cannot take every processor.
+func delayedRelease(release func(), size int) {
+	if size < largeBytes {
+		release()
 		return
 	}
-	time.AfterFunc(time.Duration(size)*time.Second/(2<<20), giveBack)
+	time.AfterFunc(time.Duration(size)*time.Second/largeRate, release)
+}
+
+// admit lets a request in.
+func (q *quota) admit(ctx context.Context) (release func(), err error) {
+	if !q.requests.Allow() {
+		return nil, gate.Errorf(gate.CodeLimit, "more than %d requests a second; slow down, and wait with waitSeconds rather than polling", q.requests.Burst())
+	}
+	return acquire(ctx, q.serving)
 }
 
 // read admits a read that passes through.
@@ -118,25 +126,15 @@ func (q *quota) read() error {
 	return nil
 }
 
-// parse takes a processor's turn for a body of that size. Agents take turns, one body each.
-func (q *quota) parse(size int) func() {
-	if size < heavyBytes {
+// parse waits for a processor, if a body of that size is large. Agents take turns, one body each.
+func (q *quota) parse(size int) (release func()) {
+	if size < largeBytes {
 		return func() {}
 	}
-	q.parsing <- struct{}{}
-	q.processors <- struct{}{}
+	// Neither can fail, since the context never ends.
+	_, _ = q.parsing.Acquire(context.Background(), 1), q.processors.Acquire(context.Background(), 1)
 	return sync.OnceFunc(func() {
-		<-q.processors
-		<-q.parsing
+		q.processors.Release(1)
+		q.parsing.Release(1)
 	})
-}
-
-// wait counts a waiter.
-func (q *quota) wait(limit int) (func(), error) {
-	done := func() { q.waiting.Add(-1) }
-	if q.waiting.Add(1) > int64(limit) {
-		done()
-		return nil, gate.Errorf(gate.CodeLimit, "this agent has %d calls waiting, which is the limit; ask without waiting", limit)
-	}
-	return done, nil
 }

@@ -48,7 +48,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return gate.Errorf(gate.CodeLimit, "the request is larger than the limit of %d bytes", api.MaxBodyBytes)
 	}
 	switch {
-	case r.ContentLength == 0:
+	case r.ContentLength == 0 || r.Pattern == uploadRoute:
 		return nil, nil
 	case r.ContentLength > api.MaxBodyBytes:
 		return nil, tooLarge()
@@ -73,6 +73,10 @@ func (r *request) fail(format string, args ...any) {
 }
 
 func (r *request) id() string { return r.PathValue("id") }
+
+func (r *request) origin() gate.Origin {
+	return gate.Origin{Project: r.query.Get("project"), Branch: r.query.Get("branch"), Host: r.query.Get("host")}
+}
 
 // decode reads the body into v. An empty body is an empty object.
 func (r *request) decode(v any) {

@@ -2,10 +2,9 @@ package daemon
 
 import (
 	"cmp"
-	"fmt"
-	"io"
+	"context"
+	"errors"
 	"net/http"
-	"os"
 	"path"
 	"strconv"
 	"time"
@@ -58,35 +57,27 @@ var statuses = map[gate.Code]int{
 	gate.CodeUnavailable:  http.StatusServiceUnavailable,
 }
 
-// outcome returns the status and body for a handler's answer, and logs a refusal.
-func (d *Daemon) outcome(what string, who caller, answer any, err error) (status int, body []byte) {
-	if err == nil {
-		return http.StatusOK, encode(answer)
-	}
-	refusal := gate.Refusal(err)
-	d.refusals.record(who, what, refusal)
-	return cmp.Or(statuses[refusal.Code], http.StatusConflict), encode(refusal)
-}
-
-func describe(r *http.Request) string { return r.Method + " " + r.URL.Path }
-
-// respond sends a handler's answer or its refusal.
+// respond sends a handler's answer, or logs and sends its refusal.
 func (d *Daemon) respond(w http.ResponseWriter, r *http.Request, who caller, answer any, err error) {
-	if file, ok := answer.(*os.File); ok && err == nil {
-		sendFile(w, file)
+	if stream, ok := answer.(download); ok && err == nil {
+		stream.send(w)
 		return
 	}
-	if wait, ok := answer.(parked); ok {
-		d.park(w, r, who, wait)
-		return
+	status := http.StatusOK
+	if err != nil {
+		refusal := gate.Refusal(err)
+		if !errors.Is(err, context.Canceled) {
+			d.refusals.record(who, r.Method+" "+r.URL.Path, refusal)
+		}
+		status, answer = cmp.Or(statuses[refusal.Code], http.StatusConflict), refusal
 	}
-	status, body := d.outcome(describe(r), who, answer, err)
+	body := encode(answer)
 	if who.role != gate.RoleOwner && (status == http.StatusTooManyRequests || status == http.StatusUnauthorized) {
 		time.Sleep(refusalPause)
 	}
 	if err != nil && r.ContentLength != 0 {
 		// The server would wait for an unread body, and with no limit.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(turnAwayTimeout))
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(refusalTimeout))
 		w.Header().Set("Connection", "close")
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -95,13 +86,6 @@ func (d *Daemon) respond(w http.ResponseWriter, r *http.Request, who caller, ans
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(ioTimeout))
 	w.WriteHeader(status)
 	_, _ = w.Write(body)
-}
-
-// writeLast answers on a connection that the HTTP server does not hold, and that closes next.
-func writeLast(conn io.Writer, status int, body []byte) error {
-	const format = "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s"
-	_, err := fmt.Fprintf(conn, format, status, http.StatusText(status), len(body), body)
-	return err
 }
 
 // encode returns JSON that is safe to print, since curl is a client too.

@@ -16,20 +16,26 @@ var reviewerRoutes = []route[owner]{
 	{"GET /v1/proposals/{id}", nil, owner.review},
 	{"GET /v1/proposals/{id}/history", nil, owner.history},
 	{"GET /v1/proposals/{id}/drift", nil, owner.drift},
+	{"GET /v1/proposals/{id}/progress", following, owner.progress},
+	{"GET /v1/attachments/{digest}", nil, owner.attachment},
 	{"GET /v1/audit", []string{"after", "proposal"}, owner.audit},
 	{"GET /v1/audit/unlogged", nil, owner.unlogged},
 	{"GET /v1/backup", nil, owner.backup},
 
-	{"POST /v1/proposals/{id}/approve", nil, owner.approve},
+	{"POST /v1/proposals/{id}/approve", []string{"wait"}, owner.approve},
 	{"POST /v1/proposals/{id}/reject", nil, owner.reject},
 	{"POST /v1/proposals/{id}/choose", nil, owner.choose},
 	{"POST /v1/proposals/{id}/chat", nil, owner.chat},
 	{"POST /v1/proposals/{id}/preview", nil, owner.preview},
-	{"POST /v1/proposals/{id}/edit", nil, owner.edit},
+	{"POST /v1/proposals/{id}/edit", []string{"wait"}, owner.edit},
 	{"POST /v1/proposals/{id}/revoke", nil, owner.revoke},
 	{"POST /v1/proposals/{id}/renew", nil, owner.renew},
 	{"POST /v1/proposals/{id}/reconcile", nil, owner.reconcile},
 	{"POST /v1/proposals/{id}/abandon", nil, owner.abandon},
+	{"POST /v1/proposals/{id}/export", nil, owner.export},
+	{"POST /v1/proposals/{id}/cancel", nil, owner.cancel},
+	{"POST /v1/proposals/{id}/redact", nil, owner.redact},
+	{"POST /v1/prune", nil, owner.prune},
 
 	{"GET /v1/agents", nil, owner.agents},
 	{"POST /v1/agents", nil, owner.addAgent},
@@ -49,7 +55,7 @@ type owner struct {
 
 func (d *Daemon) reviewerHandler() http.Handler {
 	return table(reviewerRoutes, func(w http.ResponseWriter, r *http.Request, row route[owner]) {
-		// The porter admitted this connection, but a reload may have changed the owner since.
+		// This connection was admitted, but a reload may have changed the owner since.
 		who := caller{uid: peerUID(r.Context())}
 		reviewer, err := d.gate.Reviewer(who.uid)
 		if err != nil {
@@ -64,18 +70,6 @@ func (d *Daemon) reviewerHandler() http.Handler {
 		}
 		d.respond(w, r, who, answer, err)
 	})
-}
-
-func (o owner) status(*request) (any, error) {
-	s, err := o.reviewer.Summary()
-	mode := api.ModeIsolated
-	if s.Cooperative {
-		mode = api.ModeCooperative
-	}
-	return api.Status{
-		Version: api.Version, Mode: mode, Owner: s.Owner, Agents: s.Agents, Pending: s.Pending, Unknown: s.Unknown,
-		Exports: o.daemon.layout.Exports(), Head: s.Head,
-	}, err
 }
 
 func (o owner) events(r *request) (any, error) {
@@ -93,23 +87,34 @@ func (o owner) events(r *request) (any, error) {
 }
 
 func (o owner) list(r *request) (any, error) {
-	state := gate.State(r.query.Get("state"))
-	if state != "" && !slices.Contains(gate.States(), state) {
-		r.fail("%.64q is not a state; the states are %v", state, gate.States())
+	q := gate.Query{State: gate.State(r.query.Get("state"))}
+	if q.State == api.StateUnclaimed {
+		q.State, q.Expirable = gate.Approved, true
+	} else if q.State != "" && !slices.Contains(gate.States(), q.State) {
+		r.fail("%.64q is not a state; the states are %v", q.State, gate.States())
 	}
-	before, limit := r.page()
-	if r.err != nil {
+	if q.Before, q.Limit = r.page(); r.err != nil {
 		return nil, r.err
 	}
-	return page(o.reviewer.List(state, before, limit))
+	return page(o.reviewer.List(q))
 }
 
 func (o owner) review(r *request) (any, error) { return review(o.reviewer.Review(r.id())) }
 
 func review(v gate.Review, err error) (any, error) {
-	out := api.Review{Proposal: api.NewProposal(v.View), Payload: string(v.Source), Editable: string(v.Editable), Checks: v.Checks}
-	if v.Submitted != nil {
-		out.Original, out.OriginalDigest = string(v.Submitted), v.Original.Digest
+	out := api.Review{
+		Proposal: api.NewProposal(v.View), Sections: v.Sections, Verbs: v.Verbs, CanDrift: v.CanDrift, Checks: v.Checks,
+		Editable: string(v.Editable), EditFormat: v.EditFormat, Attachments: v.Attachments, Contents: map[string]string{},
+	}
+	for digest, content := range v.Contents {
+		switch digest {
+		case v.Payload.Digest:
+			out.Payload = string(content)
+		case v.Original.Digest:
+			out.Original, out.OriginalDigest = string(content), digest
+		default:
+			out.Contents[digest] = string(content)
+		}
 	}
 	return out, err
 }

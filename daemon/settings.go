@@ -46,7 +46,7 @@ func loadSettings(layout api.Layout) (*settings, error) {
 	}
 	s := &settings{Config: c, document: document.Kind{Rules: document.Rules(c.Document), Destination: export.Folder(layout.Exports())}}
 	s.policy = gate.Policy{
-		Owner: owner, Service: self(), TTL: c.TTL.Get(), MaxPending: c.Limits.Pending,
+		Owner: owner, Service: self(), TTL: c.TTL.Get(), MaxPending: c.Limits.Pending, MaxStoredBytes: int64(c.Limits.StoredBytes),
 		Kinds: map[gate.KindName]gate.Kind{api.KindDocument: s.document, api.KindCheckpoint: checkpoint.Kind{}},
 	}
 	return s, nil

@@ -17,7 +17,6 @@ type upstreams struct {
 	pin    func(upstream string, seen []gate.Pin) (map[string]string, error)
 
 	mu      sync.Mutex
-	kind    plan.Kind
 	servers map[upstreamKey]*upstream.Server
 	closing sync.WaitGroup
 }
@@ -37,15 +36,17 @@ func (us *upstreams) configure(configured map[string]*config.Upstream) plan.Kind
 		}
 		server.SetTimeout(c.Timeout.Get())
 		servers[key] = server
-		kind[name] = &plan.Upstream{Recipe: c.Recipe, Name: name, Address: key.address, TTL: c.TTL.Get(), Wait: c.Wait.Get(), Server: server}
+		kind[name] = &plan.Upstream{
+			Recipe: c.Recipe, Name: name, Address: key.address, Remote: c.URL != "", Server: server,
+			CallTimeout: c.CallTimeout.Get(), TTL: c.TTL.Get(), Wait: c.Wait.Get(),
+		}
 	}
-	us.kind.GiveWay(kind)
 	for key, server := range us.servers {
 		if servers[key] == nil {
 			us.closing.Go(server.Close)
 		}
 	}
-	us.kind, us.servers = kind, servers
+	us.servers = servers
 	return kind
 }
 

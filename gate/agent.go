@@ -44,62 +44,72 @@ func (p *Policy) IsOwner(uid uint32) bool { return p.Owner != nil && *p.Owner ==
 
 // Proposer returns the handle of the agent that has this token and runs as uid.
 func (g *Gate) Proposer(token string, uid uint32) (*Proposer, error) {
-	m := g.roster.now.Load().byToken[Digest([]byte(token))]
-	if m == nil || m.UID != uid || m.valid.Err() != nil {
+	a := g.agents.current.Load().byToken[Digest([]byte(token))]
+	if a == nil || a.UID != uid || a.valid.Err() != nil {
 		return nil, Errorf(CodeUnauthorized, "this token is not that of an agent with UID %d", uid)
 	}
 	// The owner can change after an agent was added.
-	if !m.Cooperative && g.policy.Load().canApprove(uid) {
-		return nil, Errorf(CodeUnauthorized, "agent %s runs as UID %d, which can now approve; give it another account", m.Name, uid)
+	if !a.Cooperative && g.policy.Load().canApprove(uid) {
+		return nil, Errorf(CodeUnauthorized, "agent %s runs as UID %d, which can now approve; give it another account", a.Name, uid)
 	}
-	return &Proposer{gate: g, member: m}, nil
+	return &Proposer{gate: g, agent: a}, nil
 }
 
 // HasAgent reports whether any agent runs as uid.
-func (g *Gate) HasAgent(uid uint32) bool { return g.roster.now.Load().uids[uid] }
+func (g *Gate) HasAgent(uid uint32) bool { return g.agents.current.Load().uids[uid] }
 
-// roster is the stored agents, held in memory so that a bad token costs no query.
-type roster struct {
+// agentRegistry holds the stored agents in memory, so that a bad token costs no query.
+type agentRegistry struct {
 	// changing is held from the start of a change to the agents until it is loaded.
 	changing sync.Mutex
-	now      atomic.Pointer[members]
+	current  atomic.Pointer[agentSet]
 }
 
-type members struct {
-	byToken     map[string]*member
-	byName      map[string]*member
+type agentSet struct {
+	byToken     map[string]*liveAgent
+	byName      map[string]*liveAgent
 	uids        map[uint32]bool
 	cooperative bool
 }
 
-// member is an agent with one token. valid ends when that token does, which also ends its waits.
-type member struct {
+// liveAgent is an agent with one token. valid ends when that token does, which also ends its waits.
+type liveAgent struct {
 	Agent
 	valid  context.Context
 	revoke context.CancelFunc
+	// uploading is the size of its uploads that are under way.
+	uploading atomic.Int64
 }
 
-func (r *roster) cooperative() bool { return r.now.Load().cooperative }
+func (r *agentRegistry) cooperative() bool { return r.current.Load().cooperative }
 
-func (r *roster) load(store Reader) error {
-	agents, err := store.Agents()
+// author returns the agent that proposed p, or nil if it has been removed.
+func (r *agentRegistry) author(p Proposal) *liveAgent {
+	if a := r.current.Load().byName[p.Agent]; a != nil && a.ID == p.AgentID {
+		return a
+	}
+	return nil
+}
+
+func (r *agentRegistry) load(store Reader) error {
+	stored, err := store.Agents()
 	if err != nil {
 		return err
 	}
-	old := r.now.Load()
-	next := &members{byToken: map[string]*member{}, byName: map[string]*member{}, uids: map[uint32]bool{}}
-	for _, a := range agents {
-		var m *member
+	old := r.current.Load()
+	next := &agentSet{byToken: map[string]*liveAgent{}, byName: map[string]*liveAgent{}, uids: map[uint32]bool{}}
+	for _, a := range stored {
+		var live *liveAgent
 		if old != nil {
-			m = old.byToken[a.TokenHash]
+			live = old.byToken[a.TokenHash]
 		}
-		if m == nil || m.valid.Err() != nil {
-			m = &member{Agent: a}
-			m.valid, m.revoke = context.WithCancel(context.Background())
+		if live == nil || live.valid.Err() != nil {
+			live = &liveAgent{Agent: a}
+			live.valid, live.revoke = context.WithCancel(context.Background())
 		}
-		next.byToken[a.TokenHash], next.byName[a.Name], next.uids[a.UID] = m, m, true
+		next.byToken[a.TokenHash], next.byName[a.Name], next.uids[a.UID] = live, live, true
 		next.cooperative = next.cooperative || a.Cooperative
 	}
-	r.now.Store(next)
+	r.current.Store(next)
 	return nil
 }

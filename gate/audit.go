@@ -9,12 +9,15 @@ const (
 	auditPageBytes = 1 << 20
 )
 
-// Record is an event with what is stored for it, all as found: judging it is left to the reader.
+// Record is an event with what is stored for it, exactly as found. The client verifies it.
 type Record struct {
-	Event      Event  `json:"event"`
+	Event Event `json:"event"`
+	// Attachment is the bytes stored with the event. Those that an "attached" event names are fetched by digest.
 	Attachment []byte `json:"attachment,omitempty"`
 	// Version is the LastEvent of the event's proposal, or zero if that is not stored.
 	Version int64 `json:"version,omitzero"`
+	// Redaction is the proposal's last event, if that removed its content.
+	Redaction *Event `json:"redaction,omitzero"`
 	// Stored and its last event come with the event that proposed it.
 	Stored *Proposal `json:"stored,omitzero"`
 	Last   *Event    `json:"last,omitzero"`
@@ -35,7 +38,7 @@ func (r *Reviewer) Audit(after int64) ([]Record, error) {
 func (r *Reviewer) record(e Event) (record Record, err error) {
 	store, record := r.gate.store, Record{Event: e}
 	if e.Attached != "" {
-		if record.Attachment, err = store.Attachment(e.Seq); err != nil {
+		if record.Attachment, err = store.EventBytes(e.Seq); err != nil {
 			return record, err
 		}
 	}
@@ -43,11 +46,16 @@ func (r *Reviewer) record(e Event) (record Record, err error) {
 	if errors.Is(err, ErrAbsent) {
 		return record, nil
 	}
-	if record.Version = p.LastEvent; err != nil || e.Type != EventProposed {
+	if record.Version = p.LastEvent; err != nil || e.Type != EventProposed && !p.Redacted {
 		return record, err
 	}
-	record.Stored = &p
-	record.Last, err = eventAt(store, p.LastEvent)
+	last, err := eventAt(store, p.LastEvent)
+	if p.Redacted {
+		record.Redaction = last
+	}
+	if e.Type == EventProposed {
+		record.Stored, record.Last = &p, last
+	}
 	return record, err
 }
 

@@ -11,11 +11,11 @@ func (r *Reviewer) Chat() *Reviewer {
 	return &relayed
 }
 
-func (r *Reviewer) mayRelay(p Proposal) error {
+func (r *Reviewer) mayRelay(p Proposal, traits Traits) error {
 	if r.actor.Via == "" {
 		return nil
 	}
-	if m := r.gate.roster.now.Load().byName[p.Agent]; p.Kind == "checkpoint" && m != nil && m.ID == p.AgentID && m.Cooperative {
+	if a := r.gate.agents.author(p); traits.Trigger == ByAgent && a != nil && a.Cooperative {
 		return nil
 	}
 	return Errorf(CodeUnauthorized, "only a cooperative agent's checkpoint can be answered in the chat; the owner answers %s with aactl", p.ID)

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -30,14 +29,16 @@ func (r *Reviewer) subject(t Target) (s subject, err error) {
 	if s.Proposal, err = r.find(t.ID); err != nil {
 		return s, err
 	}
-	if err := r.mayRelay(s.Proposal); err != nil {
+	if s.kind, err = r.gate.kind(s.Kind); err != nil {
+		return s, err
+	}
+	if err := r.mayRelay(s.Proposal, s.kind.Traits()); err != nil {
 		return s, err
 	}
 	if s.Payload.Digest != t.Digest {
 		return s, otherDigest(s.Proposal)
 	}
-	s.kind, err = r.gate.kind(s.Kind)
-	return s, err
+	return s, nil
 }
 
 // confirm reads the subject again inside the transaction, where its state, deadline and digest count.
@@ -55,58 +56,68 @@ func otherDigest(p Proposal) error {
 
 // decide commits steps together.
 func (r *Reviewer) decide(s subject, steps ...step) (View, error) {
+	return r.decideIn(s, func(c *change, p *Proposal) error { return c.steps(p, r.actor, steps...) })
+}
+
+// decideIn runs f in a transaction, on the subject as it stands there.
+func (r *Reviewer) decideIn(s subject, f func(*change, *Proposal) error) (View, error) {
 	var p Proposal
 	err := r.gate.update(func(c *change) (err error) {
-		p, err = r.take(c, s, steps)
-		return err
+		if p, err = c.confirm(s); err != nil {
+			return err
+		}
+		return f(c, &p)
 	})
 	return r.gate.view(p, err)
 }
 
-func (r *Reviewer) take(c *change, s subject, steps []step) (Proposal, error) {
-	p, err := c.confirm(s)
+func (c *change) steps(p *Proposal, by Actor, steps ...step) (err error) {
 	for i := 0; err == nil && i < len(steps); i++ {
-		steps[i].by = r.actor
-		err = c.step(&p, steps[i])
+		steps[i].by = by
+		err = c.step(p, steps[i])
 	}
-	return p, err
+	return err
 }
 
-// Approve says yes to exactly the payload that t names.
+// Approve says yes to exactly the payload that t names. A plan is then queued; Wait gives its outcome.
 func (r *Reviewer) Approve(ctx context.Context, t Target) (View, error) { return r.Choose(ctx, t, "") }
 
 // Choose approves one of a question's options. For anything but a question, option is empty.
-func (r *Reviewer) Choose(ctx context.Context, t Target, option string) (View, error) {
+func (r *Reviewer) Choose(_ context.Context, t Target, option string) (View, error) {
 	s, err := r.subject(t)
 	if err != nil {
 		return View{}, err
 	}
-	payload, err := r.gate.attachment(s.Payload)
+	if err := allow(s.Proposal, EventApproved, RoleOwner, Approved); err != nil {
+		return View{}, err
+	}
+	payload, err := r.gate.payload(s.Proposal)
 	if err != nil {
 		return View{}, err
 	}
-	return r.approve(ctx, s, payload, option)
+	return r.approve(s, payload.Bytes, option)
 }
 
 // approve commits the steps before, and the approval of payload, together.
-func (r *Reviewer) approve(ctx context.Context, s subject, payload []byte, option string, before ...step) (View, error) {
-	if err := s.offers(payload, option); err != nil {
+func (r *Reviewer) approve(s subject, payload []byte, option string, before ...step) (View, error) {
+	if err := s.checkOption(payload, option); err != nil {
 		return View{}, err
 	}
-	trigger := s.kind.Traits().Trigger
-	steps := append(before, step{event: EventApproved, to: Approved, detail: option, set: func(next *Proposal, _ Stored) {
-		next.Expirable, next.Choice = trigger == OnExport, option
-	}})
-	if trigger != OnApproval {
-		return r.decide(s, steps...)
-	}
-	return r.gate.view(r.gate.claimAndCarry(ctx, s.kind.(Effect), payload, func(c *change) (Proposal, error) {
-		return r.take(c, s, append(steps, step{event: EventClaimed, to: Running}))
-	}))
+	approval := step{event: EventApproved, to: Approved, detail: option, set: func(next *Proposal, _ Stored) {
+		next.Expirable, next.Choice, next.Charge = s.kind.Traits().Trigger != ByAgent, option, 0
+		next.Code, next.Message = "", ""
+	}}
+	return r.decideIn(s, func(c *change, p *Proposal) error {
+		err := c.steps(p, r.actor, append(before, approval)...)
+		if effect, ok := s.kind.(QueuedEffect); ok && err == nil {
+			err = c.enqueue(effect.Queue(payload), *p)
+		}
+		return err
+	})
 }
 
-// offers refuses a bare yes to a question, and an option that was not offered.
-func (s subject) offers(payload []byte, option string) (err error) {
+// checkOption refuses a bare yes to a question, and an option that was not offered.
+func (s subject) checkOption(payload []byte, option string) (err error) {
 	var options []string
 	if chooser, ok := s.kind.(Chooser); ok {
 		options, err = chooser.Options(payload)
@@ -130,67 +141,40 @@ func (r *Reviewer) Reject(t Target, reason string) (View, error) {
 		return View{}, err
 	}
 	return r.decide(s, step{event: EventRejected, to: Rejected, detail: reason, set: func(next *Proposal, _ Stored) {
-		next.Reason = reason
+		next.Reason, next.Code, next.Message = reason, "", ""
 	}})
 }
 
 // Revoke takes back an approval that has not been claimed.
 func (r *Reviewer) Revoke(_ context.Context, t Target) (View, error) {
-	s, err := r.restingSubject(t, EventRevoked)
+	s, err := r.subject(t)
 	if err != nil {
 		return View{}, err
+	}
+	if s.kind.Traits().Trigger == ByAgent {
+		return View{}, Errorf(CodeWrongState, "%s is a %s, which cannot be revoked: the agent takes that step itself", s.ID, s.Kind)
 	}
 	return r.decide(s, step{event: EventRevoked, to: Revoked})
 }
 
-// Renew reopens an expired proposal with a fresh deadline. It needs a new approval.
-func (r *Reviewer) Renew(_ context.Context, t Target) (View, error) {
-	s, err := r.restingSubject(t, EventRenewed)
-	if err != nil {
-		return View{}, err
-	}
-	return r.decide(s, step{event: EventRenewed, to: Pending, set: func(next *Proposal, _ Stored) {
-		next.Expires, next.Code, next.Message = next.Updated.Add(r.gate.policy.Load().TTL), "", ""
-	}})
-}
-
-// restingSubject finds a subject of a kind whose approval rests until it is exported.
-func (r *Reviewer) restingSubject(t Target, event EventType) (subject, error) {
-	s, err := r.subject(t)
-	if err == nil && s.kind.Traits().Trigger != OnExport {
-		err = Errorf(CodeWrongState, "%s is a %s, which cannot be %s", s.ID, s.Kind, event)
-	}
-	return s, err
-}
-
-// Reconcile settles an unknown outcome if the effect stands exactly as approved. It repairs nothing.
-func (r *Reviewer) Reconcile(ctx context.Context, t Target) (View, error) {
+// Cancel stops a running call, and returns once its outcome is stored. One that is still queued is revoked.
+func (r *Reviewer) Cancel(ctx context.Context, t Target) (View, error) {
 	s, err := r.subject(t)
 	if err != nil {
 		return View{}, err
 	}
-	effect, ok := s.kind.(Effect)
-	if !ok || s.State != Unknown {
-		return View{}, Errorf(CodeWrongState, "%s %s is %s; only an unknown outcome can be reconciled", s.Kind, s.ID, s.State)
+	if s.kind.Traits().Trigger != OnApproval {
+		return View{}, Errorf(CodeWrongState, "%s is a %s, which has no call to cancel", s.ID, s.Kind)
 	}
-	payload, err := r.gate.attachment(s.Payload)
+	_, err = r.decideIn(s, func(c *change, p *Proposal) error {
+		if p.State == Approved {
+			return c.steps(p, r.actor, step{event: EventRevoked, to: Revoked})
+		}
+		c.AfterCommit(func() { r.gate.runs.cancel(s.ID) })
+		return c.steps(p, r.actor, step{event: EventCancelled, to: Running})
+	})
 	if err != nil {
 		return View{}, err
 	}
-	if err := effect.Verify(ctx, s.ID, payload); err != nil {
-		message := fmt.Sprintf("%s stays unknown: %v; look for yourself, and close it with `aactl abandon %s`", s.ID, err, s.ID)
-		return View{}, &Error{Code: CodeConflict, Message: message, Logged: s.ID + " stays unknown"}
-	}
-	return r.decide(s, step{event: EventReconciled, to: s.kind.Traits().Done, set: func(next *Proposal, _ Stored) {
-		next.Verified, next.Code, next.Message = true, "", ""
-	}})
-}
-
-// Abandon closes an unknown outcome for good.
-func (r *Reviewer) Abandon(_ context.Context, t Target) (View, error) {
-	s, err := r.subject(t)
-	if err != nil {
-		return View{}, err
-	}
-	return r.decide(s, step{event: EventAbandoned, to: Abandoned})
+	return r.Wait(ctx, s.ID)
 }

@@ -14,10 +14,10 @@ func (r *Reviewer) Edit(ctx context.Context, t Target, edit []byte, expect strin
 		return View{}, Errorf(CodeConflict, "the edit of %s no longer gives what was shown; edit it again", s.ID)
 	}
 	if digest == s.Payload.Digest {
-		return r.approve(ctx, s, draft.Payload, "")
+		return r.approve(s, draft.Payload, "")
 	}
-	return r.approve(ctx, s, draft.Payload, "", step{
-		event: EventEdited, to: Pending, detail: "replaces " + s.Payload.Digest, attach: draft.Payload,
+	return r.approve(s, draft.Payload, "", step{
+		event: EventEdited, to: Pending, detail: "replaces " + s.Payload.Digest, store: draft.Payload, attachments: draft.Attachments,
 		set: func(next *Proposal, payload Stored) { next.Payload, next.Title = payload, draft.Title },
 	})
 }
@@ -30,12 +30,15 @@ func (r *Reviewer) Preview(ctx context.Context, t Target, edit []byte) (Review, 
 	}
 	p := s.Proposal
 	p.Payload, p.Title = Stored{Digest: Digest(draft.Payload)}, clip(draft.Title, maxTitle)
-	return r.review(p, func(a Stored) ([]byte, error) {
-		if a == p.Payload {
-			return draft.Payload, nil
+	unstored := map[string][]byte{p.Payload.Digest: draft.Payload}
+	for _, a := range draft.Attachments {
+		if a.Content != nil {
+			unstored[Digest(a.Content)] = a.Content
 		}
-		return r.gate.attachment(a)
-	})
+	}
+	v, err := r.review(p, unstored)
+	v.CanDrift = false // The edit has only just read the value, and the drift route knows the stored payload alone.
+	return v, err
 }
 
 func (r *Reviewer) revise(ctx context.Context, t Target, edit []byte) (subject, Draft, error) {
@@ -46,7 +49,7 @@ func (r *Reviewer) revise(ctx context.Context, t Target, edit []byte) (subject, 
 	if err := allow(s.Proposal, EventEdited, RoleOwner, Pending); err != nil {
 		return s, Draft{}, err
 	}
-	payload, err := r.gate.attachment(s.Payload)
+	payload, err := r.gate.payload(s.Proposal)
 	if err != nil {
 		return s, Draft{}, err
 	}

@@ -106,7 +106,7 @@ func (e Event) Sum(previous string) string {
 		string(e.Kind), e.Title, string(e.State), e.Digest, strconv.FormatBool(e.Cooperative), e.Detail, e.Attached, e.Seal)
 }
 
-// Seal returns a digest of every field, by which the log vouches for the stored proposal.
+// Seal returns a digest of the fields, with which the log covers the stored proposal.
 func (p Proposal) Seal() string {
 	return sum(p.ID, string(p.Kind), string(p.State), number(p.AgentID), p.Agent, p.Title, p.Request,
 		number(p.Payload.Event), p.Payload.Digest, number(p.Original.Event), p.Original.Digest, number(p.Evidence.Event), p.Evidence.Digest,

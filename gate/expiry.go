@@ -16,7 +16,7 @@ const (
 // alarm wakes the sweeper when a deadline is set that comes before the one it sleeps for.
 type alarm struct {
 	mu sync.Mutex
-	// at is zero while the sweeper is awake, when any deadline may be news to it.
+	// at is zero while the sweeper is awake, when it may have missed any new deadline.
 	at   time.Time
 	ring chan struct{}
 }
@@ -69,15 +69,17 @@ func (g *Gate) expireDue() (time.Duration, error) {
 	if left := first[0].Expires.Sub(now()); left > 0 {
 		return min(left, longestSleep), nil
 	}
-	return 0, g.update(func(c *change) error {
-		batch, err := c.Expirable(sweepBatch)
-		for i := 0; err == nil && i < len(batch) && batch[i].overdue(c.now); i++ {
-			err = c.expire(&batch[i])
-		}
-		return err
-	})
+	return 0, g.update((*change).expireBatch)
+}
+
+func (c *change) expireBatch() error {
+	batch, err := c.Expirable(sweepBatch)
+	for i := 0; err == nil && i < len(batch) && batch[i].overdue(c.now); i++ {
+		err = c.expire(&batch[i])
+	}
+	return err
 }
 
 func (c *change) expire(p *Proposal) error {
-	return c.step(p, step{event: EventExpired, by: c.gate.daemon(), to: Expired})
+	return c.step(p, step{event: EventExpired, by: c.gate.daemon(), to: Expired, set: clearCause})
 }

@@ -1,59 +1,69 @@
 package gate
 
-import (
-	"context"
-	"errors"
-)
+import "context"
 
 // Export carries out an approved proposal that waits for its agent. Repeated, it only verifies.
 func (a *Proposer) Export(ctx context.Context, id string) (View, error) {
-	p, kind, payload, err := a.exportable(id)
+	return a.gate.export(ctx, id, a.own, a.actor(), a.admitted)
+}
+
+// Export carries out an approved proposal in place of its agent, which may have gone.
+func (r *Reviewer) Export(ctx context.Context, t Target) (View, error) {
+	read := func(string) (Proposal, error) {
+		s, err := r.subject(t)
+		return s.Proposal, err
+	}
+	p, err := read(t.ID)
+	if err != nil {
+		return View{}, err
+	}
+	return r.gate.export(ctx, p.ID, read, r.actor, func() error { return nil })
+}
+
+// export does the work of both. read returns the proposal if the caller may have it.
+func (g *Gate) export(ctx context.Context, id string, read func(id string) (Proposal, error), by Actor, admit func() error) (View, error) {
+	p, kind, payload, err := g.exportable(read(id))
 	if err != nil {
 		return View{}, err
 	}
 	if p.State == Approved {
-		done, err := a.claim(ctx, p, kind, payload)
-		if err == nil || Refusal(err).Code != CodeWrongState {
-			return a.gate.view(done, err)
+		if err := kind.Check(payload).Err(); err != nil {
+			return View{}, err
 		}
-		// Something else moved it first: a revoke, the deadline or another export.
-		if p, err = a.own(id); err != nil {
+		r, err := g.claim(p, payload, by, admit)
+		if err == nil {
+			// The effect outlives ctx: a caller that hangs up merely misses the result.
+			recorded := make(chan error, 1)
+			go g.execute(r, func(err error) { recorded <- err })
+			if err := <-recorded; err != nil {
+				return View{}, err
+			}
+			return g.view(g.standing(id))
+		}
+		// A wrong state means that something else moved it first: a revoke, the deadline or another export.
+		if Refusal(err).Code != CodeWrongState {
+			return View{}, err
+		}
+		if p, err = read(id); err != nil {
 			return View{}, err
 		}
 	}
 	if p.State == Running {
-		if v, err := a.Wait(ctx, id)(); err != nil || v.State == Running {
-			return v, err
+		if p, err := g.await(ctx, id, read); err != nil || p.State == Running {
+			return g.view(p, err)
 		}
 	}
-	return a.Verify(ctx, id)
-}
-
-func (a *Proposer) claim(ctx context.Context, p Proposal, kind exporter, payload []byte) (Proposal, error) {
-	if err := kind.Check(payload).Err(); err != nil {
-		return Proposal{}, err
-	}
-	return a.gate.claimAndCarry(ctx, kind, payload, func(c *change) (Proposal, error) {
-		current, err := c.current(p)
-		if err := errors.Join(err, a.admitted()); err != nil {
-			return current, err
-		}
-		// The checks ran outside the transaction, so they must have been of this version.
-		if current.LastEvent != p.LastEvent {
-			return current, Errorf(CodeWrongState, "%s %s changed meanwhile", p.Kind, p.ID)
-		}
-		err = c.step(&current, step{event: EventClaimed, by: a.actor(), to: Running})
-		return current, err
-	})
+	return g.verify(ctx, id, read)
 }
 
 // Verify reads an export back. A mismatch is an answer, not an error, and nothing is stored.
 func (a *Proposer) Verify(ctx context.Context, id string) (View, error) {
-	p, kind, payload, err := a.exportable(id)
-	if err != nil {
-		return View{}, err
-	}
-	v, err := a.gate.view(p, nil)
+	return a.gate.verify(ctx, id, a.own)
+}
+
+func (g *Gate) verify(ctx context.Context, id string, read func(id string) (Proposal, error)) (View, error) {
+	p, kind, payload, err := g.exportable(read(id))
+	v, err := g.view(p, err)
 	if err != nil {
 		return View{}, err
 	}
@@ -62,7 +72,7 @@ func (a *Proposer) Verify(ctx context.Context, id string) (View, error) {
 	}
 	if err := kind.Verify(ctx, p.ID, payload); err != nil {
 		p.Verified, p.Message = false, err.Error()
-		return a.gate.view(p, nil)
+		return g.view(p, nil)
 	}
 	return v, nil
 }
@@ -72,14 +82,14 @@ type exporter interface {
 	Effect
 }
 
-func (a *Proposer) exportable(id string) (Proposal, exporter, []byte, error) {
-	p, payload, err := a.lookup(id)
+func (g *Gate) exportable(p Proposal, err error) (Proposal, exporter, Payload, error) {
 	if err != nil {
-		return p, nil, nil, err
+		return p, nil, Payload{}, err
 	}
-	kind, ok := a.gate.policy.Load().Kinds[p.Kind].(exporter)
+	kind, ok := g.policy.Load().Kinds[p.Kind].(exporter)
 	if !ok || kind.Traits().Trigger != OnExport {
-		return p, nil, nil, Errorf(CodeInvalid, "%s is a %s, which is not exported", p.ID, p.Kind)
+		return p, nil, Payload{}, Errorf(CodeInvalid, "%s is a %s, which is not exported", p.ID, p.Kind)
 	}
-	return p, kind, payload, nil
+	payload, err := g.payload(p)
+	return p, kind, payload, err
 }

@@ -22,38 +22,41 @@ type Policy struct {
 	// Owner is the reviewer's UID. While it is nil nobody may review.
 	Owner *uint32
 	// Service is the UID that the daemon runs as.
-	Service    uint32
-	TTL        time.Duration
-	MaxPending int
-	Kinds      map[KindName]Kind
+	Service uint32
+	TTL     time.Duration
+	// MaxPending and MaxStoredBytes hold for each agent.
+	MaxPending     int
+	MaxStoredBytes int64
+	Kinds          map[KindName]Kind
 }
 
 // Gate holds every proposal.
 type Gate struct {
-	store  Store
-	log    *slog.Logger
-	policy atomic.Pointer[Policy]
-	roster roster
-	news   news
-	alarm  alarm
+	store    Store
+	log      *slog.Logger
+	policy   atomic.Pointer[Policy]
+	agents   agentRegistry
+	notifier notifier
+	alarm    alarm
+	reported Head
+	queues   queues
+	runs     runs
 
-	// open ends when the gate drains, which releases waiters.
-	open  context.Context
-	drain context.CancelFunc
-	// working is read-held from a claim to its result, so that Close can wait for both.
-	working sync.RWMutex
-	sweeper sync.WaitGroup
-
-	reporter sync.WaitGroup
-	closed   chan struct{}
+	// open ends when the gate closes, which releases waiters and ends the background work.
+	open       context.Context
+	close      context.CancelFunc
+	background sync.WaitGroup
 }
 
-// Open starts a gate on a store. What an earlier process left running becomes unknown.
+// Open starts a gate on a store, and first deals with whatever the last run left unfinished.
 func Open(store Store, policy Policy, log *slog.Logger) (*Gate, error) {
-	g := &Gate{store: store, log: log, closed: make(chan struct{}), alarm: alarm{ring: make(chan struct{}, 1)}}
+	g := &Gate{
+		store: store, log: log, alarm: alarm{ring: make(chan struct{}, 1)},
+		queues: queues{byName: map[string]*queue{}}, runs: runs{byID: map[string]*run{}},
+	}
 	g.policy.Store(&policy)
-	g.open, g.drain = context.WithCancel(context.Background())
-	if err := g.roster.load(store); err != nil {
+	g.open, g.close = context.WithCancel(context.Background())
+	if err := g.agents.load(store); err != nil {
 		return nil, fmt.Errorf("cannot read the agents: %w", err)
 	}
 	if err := g.recoverRunning(); err != nil {
@@ -62,27 +65,31 @@ func Open(store Store, policy Policy, log *slog.Logger) (*Gate, error) {
 	if err := g.recoverRestored(); err != nil {
 		return nil, fmt.Errorf("cannot close what was open in the backup: %w", err)
 	}
-	g.sweeper.Go(g.sweep)
-	g.reporter.Go(func() { g.reportHeads(g.closed) })
+	if err := g.recoverQueues(); err != nil {
+		return nil, fmt.Errorf("cannot put queued work back to pending: %w", err)
+	}
+	g.background.Go(g.sweep)
+	g.background.Go(g.reportHeads)
 	return g, nil
 }
 
 // Configure puts a new policy in force.
 func (g *Gate) Configure(policy Policy) { g.policy.Store(&policy) }
 
-// Close releases waiters, refuses new claims, and returns when claimed work is finished.
+// Drain refuses new claims, and returns when claimed work is finished. The gate serves all else meanwhile.
+func (g *Gate) Drain() { g.runs.drain() }
+
+// Close drains the gate, releases its waiters and ends its background work.
 func (g *Gate) Close() {
-	g.drain()
-	g.working.Lock()
-	defer g.working.Unlock()
-	g.sweeper.Wait()
-	close(g.closed)
-	g.reporter.Wait()
+	g.Drain()
+	g.close()
+	g.background.Wait()
+	g.reportHead()
 }
 
-// Note records an event that moves no proposal.
+// Note records an event that moves no proposal. An agent can cause these at will, so they leave the disk's reserve alone.
 func (g *Gate) Note(e Event) error {
-	return g.update(func(c *change) error { return c.record(e, 0, nil) })
+	return g.transact(KeepReserve, func(c *change) error { return c.record(e, nil) })
 }
 
 func (g *Gate) daemon() Actor { return Actor{Role: RoleDaemon, UID: g.policy.Load().Service} }
@@ -94,16 +101,28 @@ func (g *Gate) kind(name KindName) (Kind, error) {
 	return nil, Errorf(CodeInvalid, "there is no kind of proposal called %q", name)
 }
 
-// attachment never returns bytes other than those that a's digest names.
-func (g *Gate) attachment(a Stored) ([]byte, error) {
-	b, err := g.store.Attachment(a.Event)
-	if err == nil && Digest(b) != a.Digest {
+// load is a Loader on the store. It never returns bytes other than those that the digest names.
+func (g *Gate) load(s Stored) (b []byte, err error) {
+	if s.Event != 0 {
+		b, err = g.store.EventBytes(s.Event)
+	} else {
+		b, err = g.readAttachment(s.Digest)
+	}
+	if err == nil && Digest(b) != s.Digest {
 		err = errors.New("they do not match their digest; run `aactl log --verify`")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the bytes stored with event %d: %w", a.Event, err)
+		return nil, fmt.Errorf("cannot read the bytes stored as %.12s: %w", s.Digest, err)
 	}
 	return b, nil
+}
+
+func (g *Gate) payload(p Proposal) (Payload, error) {
+	if p.Redacted {
+		return Payload{}, redacted(p)
+	}
+	b, err := g.load(p.Payload)
+	return Payload{Bytes: b, Load: g.load}, err
 }
 
 // eventAt returns the event numbered seq or, in a log that has lost it, the next one. It is nil past the end.

@@ -16,7 +16,7 @@ import (
 
 func TestChatIsNotInheritedWithAName(t *testing.T) {
 	r := newRig(t)
-	p := r.must(r.agent("a", false).Propose(t.Context(), api.KindCheckpoint, []byte(`{"title":"Deploy"}`), ""))
+	p := r.must(r.agent("a", false).Propose(t.Context(), gate.Submission{Kind: api.KindCheckpoint, Request: []byte(`{"title":"Deploy"}`)}))
 	r.remove("a")
 	r.agent("a", true)
 	_, err := r.owner.Chat().Approve(t.Context(), p)
@@ -55,7 +55,7 @@ func TestEndedTokenCommitsNothing(t *testing.T) {
 	r.wantStored(p, gate.Approved)
 
 	r.beforeUpdate = func() { r.remove("b") }
-	_, err = b.Propose(t.Context(), api.KindDocument, []byte(dt.Document("B")), "")
+	_, err = b.Propose(t.Context(), gate.Submission{Kind: api.KindDocument, Request: []byte(dt.Document("B"))})
 	dt.WantCode(t, err, gate.CodeUnauthorized)
 	dt.WantCode(t, b.NoteRead("u", "get", nil), gate.CodeUnauthorized)
 }
@@ -153,7 +153,7 @@ func TestRepeatsUnderNewKeysAreLimited(t *testing.T) {
 	a := r.agent("a", false)
 	var err error
 	for key := 0; err == nil && key < 1100; key++ {
-		_, err = a.Propose(t.Context(), api.KindCheckpoint, []byte(`{"title":"Deploy"}`), fmt.Sprint(key))
+		_, err = a.Propose(t.Context(), gate.Submission{Kind: api.KindCheckpoint, Request: []byte(`{"title":"Deploy"}`), Key: fmt.Sprint(key)})
 	}
 	dt.WantCode(t, err, gate.CodeLimit)
 }

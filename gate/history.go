@@ -1,16 +1,20 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 )
 
 const maxEarlier = 10
 
 // Drifter is implemented by a kind whose payload was drawn up against a value that can move.
 type Drifter interface {
-	// Drift returns nil if that value still stands, and a refusal with CodeDrift if it has moved. It changes nothing.
-	Drift(ctx context.Context, payload []byte) error
+	// Drift returns nil if that value still stands, a refusal with CodeDrift if it or the destination
+	// has changed, and any other error if that cannot be checked. It changes nothing.
+	Drift(ctx context.Context, payload Payload) error
 }
 
 // CodeDrift marks a proposal whose target is no longer as it was proposed against.
@@ -20,7 +24,7 @@ const CodeDrift Code = "drift"
 type History struct {
 	// Earlier holds the agent's last proposals of the very same request, newest first.
 	Earlier Page
-	// Previous is the agent's last document with the same title, and PreviousSource its payload.
+	// Previous is the version that this one revises, and PreviousSource its payload.
 	Previous       *View
 	PreviousSource []byte
 }
@@ -31,32 +35,78 @@ func (r *Reviewer) History(prefix string) (h History, err error) {
 	if err != nil {
 		return h, err
 	}
-	if p.Kind != "document" {
-		h.Earlier, err = r.gate.page(Query{AgentID: p.AgentID, Request: p.Request, Before: p.Seq(), Limit: maxEarlier})
+	h.Earlier, err = r.gate.page(Query{AgentID: p.AgentID, Repeat: p.Repeat, Before: p.Seq, Limit: maxEarlier})
+	if err != nil {
 		return h, err
 	}
-	previous, err := r.gate.store.Namesake(p)
-	if errors.Is(err, ErrAbsent) {
-		return h, nil
-	} else if err != nil {
+	previous, err := r.gate.previousVersion(p)
+	if previous == nil {
 		return h, err
 	}
-	v, err := r.gate.present(previous.At(now()), nil)
+	v, err := r.gate.present(*previous, nil)
 	if err == nil {
 		h.Previous = &v
-		h.PreviousSource, err = r.gate.attachment(previous.Payload)
+		h.PreviousSource, err = r.gate.load(previous.Payload)
 	}
 	return h, err
 }
 
-// Drift asks a pending proposal's destination whether it has moved. If so, or if it cannot tell, it returns why.
+// previousVersion returns the proposal that p revises, or nil.
+func (g *Gate) previousVersion(p Proposal) (*Proposal, error) {
+	kind, err := g.kind(p.Kind)
+	if err != nil || !kind.Traits().RevisedByTitle {
+		return nil, err
+	}
+	previous, err := g.store.PreviousByTitle(p)
+	if errors.Is(err, ErrAbsent) || err == nil && previous.Redacted {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return new(previous.At(now())), nil
+}
+
+// repeatSections tells how the agent's other proposals of the same request have fared. The latest
+// gets a warning if it ended badly or, as after a renewal, came later than p.
+func (g *Gate) repeatSections(p Proposal) (warnings, list []Section, err error) {
+	same, err := g.store.Proposals(Query{AgentID: p.AgentID, Repeat: p.Repeat, Limit: maxEarlier + 1})
+	var fields []Field
+	for _, other := range slices.DeleteFunc(same, func(other Proposal) bool { return other.ID == p.ID }) {
+		other = other.At(now())
+		label, text := "Earlier", "the same request, "+other.Fate()
+		if other.Seq > p.Seq {
+			label = "Later"
+		}
+		bad := slices.Contains([]State{Rejected, Revoked, Failed, Unknown, Abandoned}, other.State)
+		if warnings == nil && p.State == Pending && (bad || other.Seq > p.Seq) {
+			warnings = []Section{Warning(label + ": " + text)}
+		} else {
+			fields = append(fields, Field{Label: label, Text: text})
+		}
+	}
+	if fields != nil {
+		list = []Section{{Type: SectionFields, Fields: fields}}
+	}
+	return warnings, list, err
+}
+
+// Fate says in a few words which proposal this is, and what became of it.
+func (p Proposal) Fate() string {
+	text := fmt.Sprintf("%s of %s, %s", p.ID, p.Created.Format("Jan 2 15:04 MST"), p.State)
+	if why := cmp.Or(p.Reason, p.Message); why != "" {
+		text += `: "` + clip(why, maxTitle) + `"`
+	}
+	return text
+}
+
+// Drift asks a pending proposal's destination whether it has moved. If so, or if that was not checked, it returns why.
 func (r *Reviewer) Drift(ctx context.Context, prefix string) (why *Error, err error) {
 	p, err := r.find(prefix)
 	drifter, ok := r.gate.policy.Load().Kinds[p.Kind].(Drifter)
 	if err != nil || !ok || p.State != Pending {
-		return nil, err
+		return &Error{Code: CodeWrongState, Message: "only a pending plan can drift"}, err
 	}
-	payload, err := r.gate.attachment(p.Payload)
+	payload, err := r.gate.payload(p)
 	if err != nil {
 		return nil, err
 	}

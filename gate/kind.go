@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"io"
 	"time"
 )
 
@@ -10,26 +11,50 @@ type Kind interface {
 	Traits() Traits
 	// Draft turns an agent's request into a payload. It carries nothing out.
 	Draft(ctx context.Context, request []byte, own Lookup) (Draft, error)
-	// Revise turns the reviewer's edit of Editable(payload) into a new payload.
-	Revise(ctx context.Context, payload, edit []byte) (Draft, error)
-	// Editable returns the part of a payload that the reviewer may change, or nil.
-	Editable(payload []byte) []byte
+	// Revise turns the reviewer's edit of a Description's Editable into a new payload.
+	Revise(ctx context.Context, payload Payload, edit []byte) (Draft, error)
 	// Check holds a payload against the rules in force.
-	Check(payload []byte) Checks
-	// Present says what the proposal means for its agent now. load reads an attachment, and is nil
-	// in a list, which stays small.
-	Present(p Proposal, load func(Stored) ([]byte, error)) (Content, error)
+	Check(payload Payload) Checks
+	// Present says what the proposal means for its agent now. load is nil in a list, which stays
+	// small, and for a redacted proposal.
+	Present(p Proposal, load Loader) (Content, error)
+	// Describe lays the proposal out for the reviewer. previous is the version that it revises, or nil.
+	Describe(p Proposal, previous *Proposal, load Loader) (Description, error)
+}
+
+// Loader reads stored bytes, and checks them against their digest.
+type Loader func(Stored) ([]byte, error)
+
+// Payload is what a decision is about, with a way to read the attachments that it names.
+type Payload struct {
+	Bytes []byte
+	Load  Loader
 }
 
 // Lookup returns one of the asking agent's proposals, with its payload.
-type Lookup func(id string) (Proposal, []byte, error)
+type Lookup func(id string) (Proposal, Payload, error)
 
 // Effect is implemented by a kind that the daemon carries out.
 type Effect interface {
-	// Carry makes the effect happen and checks it. The gate calls it at most once for an ID.
-	Carry(ctx context.Context, id string, payload []byte) Outcome
+	// Execute makes the effect happen and checks it. The gate calls it at most once for an ID.
+	// It writes its progress to output. ctx ends, with ErrCancelled, if the owner cancels.
+	Execute(ctx context.Context, id string, payload Payload, output io.Writer) Outcome
 	// Verify returns nil if the effect stands exactly as approved, and else the cause. It changes nothing.
-	Verify(ctx context.Context, id string, payload []byte) error
+	Verify(ctx context.Context, id string, payload Payload) error
+}
+
+// QueuedEffect is implemented by a kind whose trigger is OnApproval.
+type QueuedEffect interface {
+	Effect
+	// Queue names the destination, on which one proposal runs at a time.
+	Queue(payload []byte) string
+	// MayStillRun reports, at a start, whether the call behind an unknown outcome may have outlived the daemon.
+	MayStillRun(p Proposal, payload []byte) bool
+}
+
+// Refresher is implemented by a kind whose payload holds facts that a renewal must read again.
+type Refresher interface {
+	Refresh(ctx context.Context, payload Payload) (Draft, error)
 }
 
 // Trigger is what sets an approved proposal going.
@@ -37,9 +62,9 @@ type Trigger int
 
 // The triggers.
 const (
-	// OnExport leaves the approval waiting for the agent's call: it can be revoked, expire and be renewed.
+	// OnExport leaves the approval waiting until the agent or the owner asks for the effect.
 	OnExport Trigger = iota + 1
-	// OnApproval claims the proposal in the approval's own transaction.
+	// OnApproval puts the approval in its destination's queue.
 	OnApproval
 	// ByAgent has no effect: the agent takes the step itself, and the approval is final.
 	ByAgent
@@ -52,13 +77,19 @@ type Traits struct {
 	Done State
 	// Unique says that the same request is always the same proposal. Otherwise it can be meant twice.
 	Unique bool
+	// PerProject says that the same request from another project means something else.
+	PerProject bool
+	// RevisedByTitle says that a proposal is a new version of the agent's last one with the same title.
+	RevisedByTitle bool
 }
 
 // Draft is a payload that is not stored yet.
 type Draft struct {
 	Payload []byte
-	Title   string
-	Checks  Checks
+	// Attachments are those that the payload names.
+	Attachments []NewAttachment
+	Title       string
+	Checks      Checks
 	// TTL, unless zero, replaces the policy's.
 	TTL time.Duration
 }
@@ -71,6 +102,22 @@ type Outcome struct {
 	Message  string
 	// Evidence is kept for the kind to present, such as the destination's reply.
 	Evidence []byte
+	// StillRunning says that the call may not have ended. Stopped, unless nil, is closed if it is seen to end.
+	StillRunning bool
+	Stopped      <-chan struct{}
+}
+
+// Description is what a kind tells the reviewer about a proposal.
+type Description struct {
+	// Sections show all of the payload, the change first.
+	Sections []Section
+	// Editable is the part of the payload that the reviewer may change, or nil.
+	Editable   []byte
+	EditFormat Format
+	// Question is whether it is answered by choosing an option.
+	Question bool
+	// NoReadBack is whether Verify can only return ErrNoReadBack.
+	NoReadBack bool
 }
 
 // Content is what a kind tells the agent about a proposal.

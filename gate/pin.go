@@ -62,5 +62,5 @@ func (c *change) putPins(event EventType, by Actor, upstream string, pins []Pin)
 		tools = append(tools, pin.Tool)
 	}
 	detail := fmt.Sprintf("%s: %s", upstream, strings.Join(tools, ", "))
-	return c.record(Event{Type: event, Actor: by, Digest: PinsDigest(pins), Detail: detail}, 0, nil)
+	return c.record(Event{Type: event, Actor: by, Digest: PinsDigest(pins), Detail: detail}, nil)
 }

@@ -19,7 +19,7 @@ type Proposal struct {
 	AgentID int64    `json:"agentId"`
 	Agent   string   `json:"agent"`
 	Title   string   `json:"title"`
-	// Request is the digest of the request as submitted, by which repeats are matched.
+	// Request is the digest of the request as submitted.
 	Request string `json:"request"`
 
 	// Payload is what a decision is about: Original, until the reviewer edits it.
@@ -32,7 +32,7 @@ type Proposal struct {
 	Updated time.Time `json:"updated"`
 	Expires time.Time `json:"expires"`
 	// Expirable is whether passing Expires ends the proposal.
-	Expirable bool `json:"ticking"`
+	Expirable bool `json:"ticking"` // The name is part of the log's format.
 
 	Cooperative bool   `json:"cooperative"`
 	Reason      string `json:"reason"`
@@ -43,16 +43,30 @@ type Proposal struct {
 
 	// LastEvent is the event that left the proposal as it is, and so its version.
 	LastEvent int64 `json:"lastEvent"`
+
+	// The seal does not cover the fields below.
+
+	// Seq is the event that proposed it, and so orders proposals by their arrival.
+	Seq int64 `json:"-"`
+	// Origin is covered by the detail of that event.
+	Origin Origin `json:"origin,omitzero"`
+	// Repeat is equal for requests that mean the same, however they are written.
+	Repeat string `json:"-"`
+	// Charge is how many bytes it counts against its agent's quota. An approval or a redaction clears it.
+	Charge int64 `json:"-"`
+	// Asker is who took the approval of a step that the agent takes itself.
+	Asker    string `json:"-"`
+	Redacted bool   `json:"redacted,omitzero"`
 }
 
-// Stored names bytes that were stored with an event. They never change.
+// Stored names bytes that were stored with an event or, if Event is zero, as an attachment. They never change.
 type Stored struct {
 	Event  int64  `json:"event"`
 	Digest string `json:"digest"`
 }
 
-// Seq orders proposals by their arrival.
-func (p Proposal) Seq() int64 { return p.Original.Event }
+// Closed reports whether nothing more will happen to p, unless the owner renews it.
+func (p Proposal) Closed() bool { return !p.Expirable && p.State != Running && p.State != Unknown }
 
 // Edited reports whether the reviewer replaced the payload.
 func (p Proposal) Edited() bool { return p.Payload.Digest != p.Original.Digest }

@@ -4,127 +4,109 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
+	"strings"
 )
 
 const (
 	// MaxKeyBytes is the longest request key.
 	MaxKeyBytes = 256
-	// maxAliases bounds the keys of one proposal, so that repeats cannot fill the disk.
-	maxAliases = 1000
+	// MaxNoteBytes is the longest note.
+	MaxNoteBytes = maxMessage
 )
 
-// Propose submits a request, or returns the proposal that it retries or repeats. key may be empty.
-func (a *Proposer) Propose(ctx context.Context, name KindName, request []byte, key string) (View, error) {
-	if len(key) > MaxKeyBytes {
-		return View{}, Errorf(CodeInvalid, "requestKey is longer than %d bytes", MaxKeyBytes)
+// Submission is an agent's request for a proposal.
+type Submission struct {
+	Kind    KindName
+	Request []byte
+	// Canonical, if set, is the request in a spelling that all requests with the same meaning share.
+	Canonical []byte
+	// Key makes a retry safe. It may be empty.
+	Key    string
+	Origin Origin
+	// Note is the agent's reason. It is shown to the owner, and is no part of the request.
+	Note string
+}
+
+// Digests returns the Request and the Repeat of the proposal that s asks for.
+func (s Submission) Digests(traits Traits) (request, repeat string) {
+	request = sum(string(s.Kind), Digest(s.Request))
+	if repeat = request; s.Canonical != nil {
+		repeat = sum(string(s.Kind), Digest(s.Canonical))
 	}
-	kind, err := a.gate.kind(name)
-	if err != nil {
+	if traits.PerProject && s.Origin.Project != "" {
+		repeat = sum(repeat, s.Origin.Project)
+	}
+	return request, repeat
+}
+
+func (s Submission) check() error {
+	switch {
+	case len(s.Key) > MaxKeyBytes:
+		return Errorf(CodeInvalid, "requestKey is longer than %d bytes", MaxKeyBytes)
+	case len(s.Note) > MaxNoteBytes:
+		return Errorf(CodeLimit, "approval_note has %d bytes and the limit is %d", len(s.Note), MaxNoteBytes)
+	}
+	return s.Origin.check()
+}
+
+// Propose submits a request, or returns the proposal that it retries or repeats.
+func (a *Proposer) Propose(ctx context.Context, s Submission) (View, error) {
+	kind, err := a.gate.kind(s.Kind)
+	if err := cmp.Or(err, s.check()); err != nil {
 		return View{}, err
 	}
 	traits := kind.Traits()
-	p := Proposal{ID: newID(), Kind: name, AgentID: a.member.ID, Agent: a.member.Name, Request: sum(string(name), Digest(request))}
-	// submit runs fresh unless an earlier proposal answers for this one.
-	submit := func(fresh func(*change) error) error {
-		return a.gate.update(func(c *change) error {
-			if err := a.admitted(); err != nil {
-				return err
-			}
-			earlier, err := c.earlier(p, key, traits)
+	p := Proposal{ID: newID(), Kind: s.Kind, AgentID: a.agent.ID, Agent: a.agent.Name, Origin: s.Origin}
+	p.Request, p.Repeat = s.Digests(traits)
+	// submit runs create unless an earlier proposal answers for this one.
+	submit := func(create func(*change) error) error {
+		return a.update(func(c *change) error {
+			earlier, err := c.earlier(p, s.Key, traits)
 			if errors.Is(err, ErrAbsent) {
-				return fresh(c)
+				return create(c)
 			}
 			p = earlier.At(c.now)
 			return err
 		})
 	}
 	if traits.Trigger == OnApproval {
-		// Such a draft asks the destination, which a repeat or a full queue should not have to wait for.
-		if err := submit(func(c *change) error { return c.roomFor(p) }); err != nil || p.State != "" {
+		// Such a draft asks the destination, which a repeat or a refusal should not have to wait for.
+		if err := submit(func(c *change) error { return c.checkLimits(p) }); err != nil || p.State != "" {
 			return a.gate.view(p, err)
 		}
 	}
 
 	// A refusal waits until we know that this is no retry: the rules may have changed since the first try.
-	draft, refusal := kind.Draft(ctx, request, a.lookup)
+	draft, refusal := kind.Draft(ctx, s.Request, a.lookup)
 	err = submit(func(c *change) error {
-		if err := cmp.Or(refusal, draft.Checks.Err(), c.roomFor(p)); err != nil {
+		if err := cmp.Or(refusal, draft.Checks.Err()); err != nil {
 			return err
 		}
-		return c.step(&p, step{
-			event: EventProposed, by: a.actor(), to: Pending, attach: draft.Payload, key: key,
-			set: func(next *Proposal, payload Stored) {
-				next.Payload, next.Original, next.Title = payload, payload, draft.Title
-				next.Created, next.Expires = c.now, c.now.Add(cmp.Or(draft.TTL, c.gate.policy.Load().TTL))
-			},
-		})
+		return c.create(&p, a.actor(), s, draft)
 	})
 	return a.gate.view(p, err)
 }
 
-// earlier returns the proposal that answers for p, or ErrAbsent if p is new.
-func (c *change) earlier(p Proposal, key string, traits Traits) (Proposal, error) {
-	if key != "" {
-		keyed, err := c.Keyed(p.AgentID, key)
-		if err == nil && keyed.Request != p.Request {
-			err = Errorf(CodeConflict, "this requestKey was used for other content, in %s; send changed content under a new key", keyed.ID)
-		}
-		if !errors.Is(err, ErrAbsent) {
-			return keyed, err
-		}
+func (c *change) create(p *Proposal, by Actor, s Submission, draft Draft) error {
+	attached, err := c.takeUploads(p.AgentID, draft.Attachments)
+	if err != nil {
+		return err
 	}
-	latest, err := c.Latest(p.AgentID, p.Request)
-	if err == nil && !traits.Unique {
-		err = c.stillAnswers(latest.At(c.now))
+	p.Charge = recordBytes + int64(len(draft.Payload)+len(s.Note)) + attached
+	if err := c.checkLimits(*p); err != nil {
+		return err
 	}
-	if err != nil || key == "" {
-		return latest, err
+	err = c.step(p, step{
+		event: EventProposed, by: by, to: Pending, detail: s.Origin.Detail(), store: draft.Payload, attachments: draft.Attachments, key: s.Key,
+		set: func(next *Proposal, payload Stored) {
+			next.Seq, next.Payload, next.Original, next.Title = payload.Event, payload, payload, draft.Title
+			next.Created, next.Expires = c.now, c.now.Add(cmp.Or(draft.TTL, c.gate.policy.Load().TTL))
+		},
+	})
+	if err != nil || strings.TrimSpace(s.Note) == "" {
+		return err
 	}
-	n, err := c.Alias(latest, key)
-	if err == nil && n > maxAliases {
-		err = Errorf(CodeLimit, "this request was repeated %d times; stop, and ask for the status of %s", maxAliases, latest.ID)
-	}
-	return latest, err
-}
-
-// stillAnswers returns nil while p is open, and for one lifetime after the owner turned it down as
-// sent. After that it returns ErrAbsent.
-func (c *change) stillAnswers(p Proposal) error {
-	var turnedDown time.Time
-	switch {
-	case p.State.Waiting() || p.State == Unknown:
-		return nil
-	case p.State == Rejected || p.State == Abandoned:
-		turnedDown = p.Updated
-	case p.Edited():
-		edit, err := eventAt(c, p.Payload.Event)
-		if edit == nil {
-			return cmp.Or(err, ErrAbsent)
-		}
-		turnedDown = edit.Time
-	}
-	if c.now.Sub(turnedDown) >= p.Expires.Sub(p.Created) {
-		return ErrAbsent
-	}
-	return nil
-}
-
-func (c *change) roomFor(p Proposal) error {
-	limit := c.gate.policy.Load().MaxPending
-	n, err := c.Pending(p.AgentID)
-	// What is overdue takes no room, even if the sweeper has not come to it, as after a suspend.
-	for swept := 0; err == nil && n >= limit && swept < sweepBatch; swept++ {
-		var first []Proposal
-		if first, err = c.Expirable(1); err != nil || len(first) == 0 || !first[0].overdue(c.now) {
-			break
-		}
-		if err = c.expire(&first[0]); first[0].AgentID == p.AgentID && err == nil {
-			n, err = c.Pending(p.AgentID)
-		}
-	}
-	if err == nil && n >= limit {
-		err = Errorf(CodeLimit, "agent %s has %d pending proposals and the limit is %d; wait until the owner has answered some", p.Agent, n, limit)
-	}
-	return err
+	noted := about(*p, EventNoted, by)
+	noted.Attached = Digest([]byte(s.Note))
+	return c.record(noted, []byte(s.Note))
 }

@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"context"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,22 +17,27 @@ type lengthy struct{ checkpoint.Kind }
 
 func (lengthy) Traits() gate.Traits { return gate.Traits{Trigger: gate.OnApproval, Done: gate.Applied} }
 
-func (lengthy) Carry(context.Context, string, []byte) gate.Outcome {
+func (lengthy) Execute(context.Context, string, gate.Payload, io.Writer) gate.Outcome {
 	time.Sleep(ttl / 2)
 	return gate.Outcome{State: gate.Applied}
 }
 
-func (lengthy) Verify(context.Context, string, []byte) error { return nil }
+func (lengthy) Verify(context.Context, string, gate.Payload) error { return nil }
+func (lengthy) Queue([]byte) string                                { return "q" }
+func (lengthy) MayStillRun(gate.Proposal, []byte) bool             { return false }
 
 func TestRepeatsAreAnsweredForOneLifetimeFromTheEdit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		r.policy.Kinds[api.KindPlan] = lengthy{}
 		a := r.agent("a", false)
-		ask := func() gate.Target { return r.must(a.Propose(t.Context(), api.KindPlan, []byte(`{"title":"A"}`), "")) }
+		ask := func() gate.Target {
+			return r.must(a.Propose(t.Context(), gate.Submission{Kind: api.KindPlan, Request: []byte(`{"title":"A"}`)}))
+		}
 		p := ask()
 		time.Sleep(ttl / 4)
 		r.must(r.owner.Edit(t.Context(), p, []byte(`{"title":"B"}`), ""))
+		r.must(r.owner.Wait(t.Context(), p.ID))
 		time.Sleep(ttl/2 - time.Millisecond)
 		if ask().ID != p.ID {
 			t.Fatal("a repeat within the lifetime is new")

@@ -1,19 +1,72 @@
 package gate
 
+import "cmp"
+
 // The causes that a start can give.
 const (
 	// CodeInterrupted marks an effect that a crash cut off between its claim and its result.
 	CodeInterrupted Code = "interrupted"
+	// CodeNotStarted marks a proposal that was approved, and was still queued when the daemon stopped.
+	CodeNotStarted Code = "not_started"
 	// CodeRestored marks a proposal that was open in a backup, and may have moved on after it.
 	CodeRestored Code = "restored"
 )
 
+// each calls f for every proposal that q selects.
+func (g *Gate) each(q Query, f func(Proposal) error) error {
+	for q.Limit = sweepBatch; ; {
+		batch, err := g.store.Proposals(q)
+		for i := 0; err == nil && i < len(batch); i++ {
+			q.Before, err = batch[i].Seq, f(batch[i])
+		}
+		if err != nil || len(batch) < q.Limit {
+			return err
+		}
+	}
+}
+
 // recoverRunning calls unknown whatever was claimed and has no result.
 func (g *Gate) recoverRunning() error {
-	interrupted := Outcome{State: Unknown, Code: CodeInterrupted, Message: "the daemon stopped between the claim and the result"}
-	return g.drainAll(
-		func(r Reader) ([]Proposal, error) { return r.Proposals(Query{State: Running, Limit: sweepBatch}) },
-		func(c *change, p *Proposal) error { return c.conclude(p, interrupted) })
+	return g.each(Query{State: Running}, func(p Proposal) error {
+		return g.conclude(p, Outcome{State: Unknown, Code: CodeInterrupted, Message: "the daemon stopped between the claim and the result"})
+	})
+}
+
+// recoverQueues puts back to pending what was never claimed, and blocks the queues on which a call may still be running.
+func (g *Gate) recoverQueues() error {
+	for name, kind := range g.policy.Load().Kinds {
+		effect, ok := kind.(QueuedEffect)
+		if !ok {
+			continue
+		}
+		err := cmp.Or(
+			g.each(Query{Kind: name, State: Approved, Expirable: true}, g.returnToPending),
+			g.each(Query{Kind: name, State: Unknown}, func(p Proposal) error {
+				last, err := eventAt(g.store, p.LastEvent)
+				// A payload that cannot be read names no queue, and `aactl log --verify` reports it.
+				payload, _ := g.load(p.Payload)
+				if last != nil && last.Type != EventStopped && effect.MayStillRun(p, payload) {
+					q := g.queues.named(effect.Queue(payload))
+					q.blockers = append(q.blockers, p.ID)
+				}
+				return err
+			}))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Gate) returnToPending(p Proposal) error {
+	return g.update(func(c *change) error {
+		if p.overdue(c.now) || c.verifySeal(p) != nil {
+			return c.expire(&p)
+		}
+		return c.step(&p, step{event: EventReturned, by: g.daemon(), to: Pending, detail: string(CodeNotStarted), set: func(next *Proposal, _ Stored) {
+			next.Code, next.Message = CodeNotStarted, "it was approved, but the daemon stopped before its turn came; nothing was sent, and it needs a new approval"
+		}})
+	})
 }
 
 // recoverRestored closes all that was open in a backup. The copy cannot know what happened after
@@ -22,39 +75,39 @@ func (g *Gate) recoverRestored() error {
 	if restored, err := g.store.Restored(); err != nil || !restored {
 		return err
 	}
-	err := g.drainAll(
-		func(r Reader) ([]Proposal, error) { return r.Expirable(sweepBatch) },
-		func(c *change, p *Proposal) error {
-			return c.step(p, step{event: EventExpired, by: g.daemon(), to: Expired, detail: string(CodeRestored), set: func(next *Proposal, _ Stored) {
+	err := g.each(Query{Expirable: true}, func(p Proposal) error {
+		return g.update(func(c *change) error {
+			return c.step(&p, step{event: EventExpired, by: g.daemon(), to: Expired, detail: string(CodeRestored), set: func(next *Proposal, _ Stored) {
 				next.Code, next.Message = CodeRestored, "it was open in a backup that was restored, and may have been carried out since; check before asking again"
 			}})
 		})
+	})
 	if err != nil {
 		return err
 	}
-	return g.update(func(c *change) error {
-		if err := c.ClearRestored(); err != nil {
-			return err
-		}
-		return c.record(Event{Type: EventRestored, Actor: g.daemon(), Detail: "the database is a backup; whatever came after it is not in this log"}, 0, nil)
+	err = g.update(func(c *change) error {
+		restored := Event{Type: EventRestored, Actor: g.daemon(), Detail: "the database is an earlier copy; whatever came after it is not in this log"}
+		return cmp.Or(c.endTokensAgain(), c.ClearRestored(), c.record(restored, nil))
 	})
+	return cmp.Or(err, g.agents.load(g.store))
 }
 
-// drainAll moves what next returns, a batch to a transaction, until it returns nothing.
-func (g *Gate) drainAll(next func(Reader) ([]Proposal, error), move func(*change, *Proposal) error) error {
-	for {
-		batch, err := next(g.store)
-		if err != nil || len(batch) == 0 {
-			return err
-		}
-		err = g.update(func(c *change) (err error) {
-			for i := 0; err == nil && i < len(batch); i++ {
-				err = move(c, &batch[i])
-			}
-			return err
-		})
+// endTokensAgain repeats each rotation and removal that came after the copy was taken.
+func (c *change) endTokensAgain() error {
+	agents, err := c.Agents()
+	for _, a := range agents {
 		if err != nil {
-			return err
+			break
+		}
+		old := a.TokenHash
+		switch a.TokenHash, err = c.Successor(old); {
+		case err != nil || a.TokenHash == old:
+		case a.TokenHash == "" || c.gate.agents.current.Load().byToken[a.TokenHash] != nil:
+			a.TokenHash = old
+			err = c.removeAgent(c.gate.daemon(), a)
+		default:
+			err = c.setToken(EventAgentRotated, c.gate.daemon(), a, old)
 		}
 	}
+	return err
 }

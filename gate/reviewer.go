@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -26,12 +27,18 @@ func (g *Gate) Reviewer(uid uint32) (*Reviewer, error) {
 	return &Reviewer{gate: g, actor: Actor{Role: RoleOwner, UID: uid}}, nil
 }
 
+// admitted refuses a reviewer who has stopped being the owner during a wait.
+func (r *Reviewer) admitted() error {
+	_, err := r.gate.Reviewer(r.actor.UID)
+	return err
+}
+
 // find returns the one proposal whose ID starts with prefix.
 func (r *Reviewer) find(prefix string) (Proposal, error) {
 	ids, err := r.gate.store.IDs(strings.ToLower(prefix), 2)
 	switch {
-	case err != nil:
-		return Proposal{}, err
+	case err != nil || r.admitted() != nil:
+		return Proposal{}, cmp.Or(err, r.admitted())
 	case len(ids) == 0 || prefix == "":
 		return Proposal{}, notFound(prefix)
 	case len(ids) > 1:
@@ -41,45 +48,20 @@ func (r *Reviewer) find(prefix string) (Proposal, error) {
 }
 
 // List returns a page of every agent's proposals.
-func (r *Reviewer) List(state State, before int64, limit int) (Page, error) {
-	return r.gate.page(Query{State: state, Before: before, Limit: limit})
+func (r *Reviewer) List(q Query) (Page, error) { return r.gate.page(q) }
+
+// Wait returns a proposal once no answer or outcome is to come, or as it stands when ctx ends.
+func (r *Reviewer) Wait(ctx context.Context, id string) (View, error) {
+	return r.gate.view(r.gate.await(ctx, id, r.find))
 }
 
-// Review is everything that the owner needs in order to decide.
-type Review struct {
-	View
-	Source []byte
-	// Submitted is the agent's own version, once there has been an edit.
-	Submitted []byte
-	Editable  []byte
-	Checks    Checks
-}
-
-// Review returns a proposal with its whole payload.
-func (r *Reviewer) Review(prefix string) (Review, error) {
+// Progress is like Wait, but also returns when there is output from offset on, or the state is not the one seen.
+func (r *Reviewer) Progress(ctx context.Context, prefix string, seen State, offset int64) (Progress, error) {
 	p, err := r.find(prefix)
 	if err != nil {
-		return Review{}, err
+		return Progress{}, err
 	}
-	return r.review(p, r.gate.attachment)
-}
-
-func (r *Reviewer) review(p Proposal, load func(Stored) ([]byte, error)) (v Review, err error) {
-	kind, err := r.gate.kind(p.Kind)
-	if err != nil {
-		return v, err
-	}
-	if v.View, err = r.gate.present(p, load); err != nil {
-		return v, err
-	}
-	if v.Source, err = load(p.Payload); err != nil {
-		return v, err
-	}
-	v.Editable, v.Checks = kind.Editable(v.Source), kind.Check(v.Source)
-	if p.Edited() {
-		v.Submitted, err = load(p.Original)
-	}
-	return v, err
+	return r.gate.progress(ctx, p.ID, r.find, seen, offset)()
 }
 
 // Events returns a page of the log. If there is none it waits for one until wait ends.
@@ -92,24 +74,15 @@ func (r *Reviewer) Events(wait context.Context, q EventQuery) ([]Event, error) {
 		}
 		q.ProposalID = p.ID
 	}
-	for {
-		logged := r.gate.news.nextEvent()
-		events, err := r.gate.store.Events(q)
-		if err != nil || len(events) > 0 {
-			return events, err
+	var events []Event
+	var err error
+	r.gate.poll(wait, topicLog, topicLog, func() bool {
+		if err = r.admitted(); err == nil {
+			events, err = r.gate.store.Events(q)
 		}
-		select {
-		case <-logged:
-		case <-wait.Done():
-			return nil, nil
-		case <-r.gate.open.Done():
-			return nil, nil
-		}
-		// The owner can change during a wait.
-		if _, err := r.gate.Reviewer(r.actor.UID); err != nil {
-			return nil, err
-		}
-	}
+		return err != nil || len(events) > 0
+	})
+	return events, err
 }
 
 // Summary is the gate at a glance.
@@ -120,16 +93,17 @@ type Summary struct {
 	Pending     int
 	Unknown     int
 	Head        Head
+	Queues      []QueueStatus
 }
 
 // Summary counts what needs the owner.
 func (r *Reviewer) Summary() (Summary, error) {
-	store, agents := r.gate.store, r.gate.roster.now.Load()
+	store, agents := r.gate.store, r.gate.agents.current.Load()
 	pending, err1 := store.Count(Pending)
 	unknown, err2 := store.Count(Unknown)
 	head, err3 := store.Head()
 	return Summary{
 		Owner: r.actor.UID, Cooperative: agents.cooperative, Agents: len(agents.byName),
-		Pending: pending, Unknown: unknown, Head: head,
+		Pending: pending, Unknown: unknown, Head: head, Queues: r.gate.queueStatus(),
 	}, errors.Join(err1, err2, err3)
 }

@@ -2,6 +2,8 @@ package gate_test
 
 import (
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -40,10 +42,12 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Helper()
-	s, err := store.Open(t.TempDir())
+	state := t.TempDir()
+	dt.Must(t, os.Mkdir(filepath.Join(state, store.FolderName), 0o700))
+	s, err := store.Open(state)
 	dt.Must(t, err)
 	r := &rig{Store: s, t: t, folder: export.Folder(t.TempDir())}
-	r.policy = gate.Policy{Owner: new(uint32(ownerUID)), TTL: ttl, MaxPending: 10, Kinds: map[gate.KindName]gate.Kind{
+	r.policy = gate.Policy{Owner: new(uint32(ownerUID)), TTL: ttl, MaxPending: 10, MaxStoredBytes: 1 << 30, Kinds: map[gate.KindName]gate.Kind{
 		api.KindDocument: document.Kind{Rules: rules, Destination: r.folder}, api.KindCheckpoint: checkpoint.Kind{},
 	}}
 	r.gate, err = gate.Open(r, r.policy, slog.New(slog.DiscardHandler))
@@ -67,10 +71,10 @@ func once(hook *func()) {
 	}
 }
 
-func (r *rig) Update(change func(gate.Tx) error) error {
+func (r *rig) Update(room gate.Room, change func(gate.Tx) error) error {
 	once(&r.beforeUpdate)
 	defer once(&r.afterUpdate)
-	return r.Store.Update(func(tx gate.Tx) error {
+	return r.Store.Update(room, func(tx gate.Tx) error {
 		if r.appendErr != nil {
 			tx = unlogged{tx, r.appendErr}
 		}
@@ -83,8 +87,8 @@ func (r *rig) Events(q gate.EventQuery) ([]gate.Event, error) {
 	return r.Store.Events(q)
 }
 
-func (r *rig) Attachment(event int64) ([]byte, error) {
-	b, err := r.Store.Attachment(event)
+func (r *rig) EventBytes(event int64) ([]byte, error) {
+	b, err := r.Store.EventBytes(event)
 	return append(b, r.damage...), err
 }
 
@@ -96,7 +100,7 @@ type unlogged struct {
 	err error
 }
 
-func (u unlogged) Append(gate.Event, int64, []byte) error { return u.err }
+func (u unlogged) Append(gate.Event, []byte) error { return u.err }
 
 func (r *rig) agent(name string, cooperative bool) *gate.Proposer {
 	r.t.Helper()
@@ -122,7 +126,7 @@ func (r *rig) must(v gate.View, err error) gate.Target {
 
 func (r *rig) propose(a *gate.Proposer, title string) gate.Target {
 	r.t.Helper()
-	return r.must(a.Propose(r.t.Context(), api.KindDocument, []byte(dt.Document(title)), "key"))
+	return r.must(a.Propose(r.t.Context(), gate.Submission{Kind: api.KindDocument, Request: []byte(dt.Document(title)), Key: "key"}))
 }
 
 func (r *rig) approved(a *gate.Proposer) gate.Target {

@@ -14,6 +14,9 @@ type Section struct {
 	Message string  `json:"message,omitempty"`
 }
 
+// Warning returns a section that warns of something.
+func Warning(message string) Section { return Section{Type: SectionWarning, Message: message} }
+
 // SectionType says which of a section's members are set.
 type SectionType string
 
@@ -48,6 +51,14 @@ type Value struct {
 	Pointer string `json:"pointer,omitempty"`
 	// Content is the selected bytes. The client fills it in; it is never sent.
 	Content string `json:"-"`
+}
+
+// Whole returns the value that is all of s.
+func (s Stored) Whole(format Format) *Value { return &Value{Digest: s.Digest, Format: format} }
+
+// At returns the value at a JSON pointer in s.
+func (s Stored) At(pointer string) *Value {
+	return &Value{Digest: s.Digest, Format: FormatJSON, Pointer: pointer}
 }
 
 // Format is how bytes are written.

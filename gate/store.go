@@ -2,20 +2,48 @@ package gate
 
 import (
 	"errors"
+	"io"
 	"time"
 )
 
 // ErrAbsent is a store's answer when no record matches.
 var ErrAbsent = errors.New("no such record")
 
-// Store keeps proposals, agents and the log.
+// Store keeps proposals, attachments, agents and the log.
 //
 // No method takes a context: a caller that hangs up must not undo the record of an effect.
 type Store interface {
 	Reader
 	// Update runs change alone. When it returns nil, all that change wrote is on disk;
 	// otherwise none of it is.
-	Update(change func(Tx) error) error
+	Update(room Room, change func(Tx) error) error
+
+	// Stage streams content into the store, in many small transactions. It is lost unless a Tx keeps it.
+	Stage(content io.Reader) (Staged, error)
+	// Discard frees staged content, unless it was kept. It takes the zero Staged too.
+	Discard(Staged)
+	// Scrub erases from the store's files whatever has been removed.
+	Scrub() error
+
+	// AppendOutput adds to the output of a running proposal, which is kept in a file until RemoveOutput.
+	AppendOutput(id string, text []byte) error
+	OpenOutput(id string, offset int64) (io.ReadCloser, error)
+	RemoveOutput(id string)
+}
+
+// Room says whether a change may use the disk space that is kept for the owner's decisions.
+type Room bool
+
+// The choices of Room.
+const (
+	KeepReserve Room = false
+	UseReserve  Room = true
+)
+
+// Staged is an attachment that is in the store, and has not been kept yet.
+type Staged struct {
+	Attachment
+	ID int64
 }
 
 // Reader reads what is committed or, inside a Tx, what that has written too.
@@ -28,41 +56,65 @@ type Reader interface {
 	Expirable(limit int) ([]Proposal, error)
 	// Count returns how many proposals are in a state that needs attention.
 	Count(State) (int, error)
-	Attachment(event int64) ([]byte, error)
-	Agents() ([]Agent, error)
-	Pins(upstream string) ([]Pin, error)
-	Events(EventQuery) ([]Event, error)
-	Head() (Head, error)
-	// Namesake returns the last proposal before p with its agent, kind and title, if that is a recent one.
-	Namesake(p Proposal) (Proposal, error)
+	// PreviousByTitle returns the last proposal before p with its agent, kind, project and title, if that is a recent one.
+	PreviousByTitle(p Proposal) (Proposal, error)
 	// Unlogged returns the ID of the first proposal that no event proposed.
 	Unlogged() (string, error)
-	// Restored reports whether the store was put back from a backup, until ClearRestored.
+
+	Events(EventQuery) ([]Event, error)
+	// EventBytes returns what is stored with an event.
+	EventBytes(event int64) ([]byte, error)
+	Head() (Head, error)
+
+	// Attachments lists those of a proposal, oldest first.
+	Attachments(id string) ([]Attachment, error)
+	OpenAttachment(digest string, offset int64) (content io.Reader, size int64, err error)
+
+	Agents() ([]Agent, error)
+	Usage(agent int64) (Usage, error)
+	Pins(upstream string) ([]Pin, error)
+	// Restored reports whether the store was put back from an earlier copy, until ClearRestored.
 	Restored() (bool, error)
 }
 
 // Tx is one atomic change.
 type Tx interface {
 	Reader
-	// Keyed returns the proposal that an agent's request key is bound to.
-	Keyed(agent int64, key string) (Proposal, error)
-	// Latest returns an agent's newest proposal with that Request.
-	Latest(agent int64, request string) (Proposal, error)
-	// Pending returns how many of an agent's proposals are pending.
-	Pending(agent int64) (int, error)
+	// AfterCommit has f called if the change commits, before the next change begins.
+	AfterCommit(f func())
 
+	// Keyed returns the proposal that an agent's request key is bound to.
+	Keyed(agent int64, project, key string) (Proposal, error)
+	// Latest returns an agent's newest proposal with that Repeat.
+	Latest(agent int64, repeat string) (Proposal, error)
 	// Insert stores a new proposal, bound to key unless that is empty.
 	Insert(p Proposal, key string) error
 	// Alias binds one more key to p, and returns how many it has bound this way.
-	Alias(p Proposal, key string) (int, error)
+	Alias(p Proposal, project, key string) (int, error)
 	// Swap replaces old, and fails unless exactly that version was stored.
 	Swap(old, next Proposal) error
-	// Append adds to the log. follows is the previous event of the same proposal, or zero.
-	Append(e Event, follows int64, attachment []byte) error
+	SetAsker(p Proposal, asker string) error
+	// Append adds to the log, and stores content with the event.
+	Append(e Event, content []byte) error
+
+	// PutAttachment and Keep store an attachment, unless one with its digest is there.
+	PutAttachment(digest string, content []byte) error
+	Keep(Staged) error
+	// AddUpload holds an attachment for an agent, and charges it, until TakeUpload or ExpireUploads.
+	AddUpload(agent int64, digest string, charge int64, expires time.Time) error
+	TakeUpload(agent int64, digest string) (charge int64, err error)
+	ExpireUploads(now time.Time) error
+	// RemoveContent removes what is stored with a redacted proposal's events, and returns its size.
+	// It also removes the proposal's attachments, but for those that something else still needs.
+	RemoveContent(id string) (int64, error)
 
 	// PutAgent stores a new agent if a.ID is zero, and otherwise its new token.
 	PutAgent(a Agent) error
 	DeleteAgent(id int64) error
+	// EndToken notes, where no restore undoes it, that one token's hash gave way to another. Either may be empty.
+	EndToken(old, next string) error
+	// Successor returns the hash that has taken the place of this one: itself if it has not ended, and "" if none has.
+	Successor(hash string) (string, error)
 	ClearRestored() error
 	PutPin(upstream string, pin Pin) error
 }
@@ -72,7 +124,11 @@ type Query struct {
 	AgentID int64
 	Kind    KindName
 	State   State
-	Request string
+	Repeat  string
+	// Expirable selects those that can expire: pending ones, and approvals that have yet to be carried out.
+	Expirable bool
+	// ClosedBefore selects those that were closed before a time, and are not redacted.
+	ClosedBefore time.Time
 	// Before is the Seq at which the previous page ended.
 	Before int64
 	Limit  int

@@ -26,9 +26,6 @@ func States() []State {
 	return []State{Pending, Approved, Rejected, Revoked, Withdrawn, Expired, Running, Exported, Applied, Failed, Unknown, Abandoned}
 }
 
-// Waiting reports whether an answer or an outcome is still to come.
-func (s State) Waiting() bool { return s == Pending || s == Running }
-
 type transition struct {
 	event    EventType
 	by       Role
@@ -38,6 +35,7 @@ type transition struct {
 // transitions is the whole lifecycle. A step that has no row here does not happen.
 var transitions = []transition{
 	{EventProposed, RoleAgent, "", Pending},
+	{EventWithdrawn, RoleAgent, Pending, Withdrawn},
 
 	{EventEdited, RoleOwner, Pending, Pending},
 	{EventApproved, RoleOwner, Pending, Approved},
@@ -47,17 +45,32 @@ var transitions = []transition{
 
 	{EventExpired, RoleDaemon, Pending, Expired},
 	{EventExpired, RoleDaemon, Approved, Expired},
+	{EventReturned, RoleDaemon, Approved, Pending},
 
 	{EventClaimed, RoleAgent, Approved, Running},
 	{EventClaimed, RoleOwner, Approved, Running},
+	{EventClaimed, RoleDaemon, Approved, Running},
+	{EventCancelled, RoleOwner, Running, Running},
 	{EventExported, RoleDaemon, Running, Exported},
 	{EventApplied, RoleDaemon, Running, Applied},
 	{EventFailed, RoleDaemon, Running, Failed},
 	{EventUnknown, RoleDaemon, Running, Unknown},
 
+	{EventStopped, RoleDaemon, Unknown, Unknown},
 	{EventReconciled, RoleOwner, Unknown, Exported},
 	{EventReconciled, RoleOwner, Unknown, Applied},
+	{EventReconciled, RoleOwner, Unknown, Failed},
 	{EventAbandoned, RoleOwner, Unknown, Abandoned},
+
+	{EventRedacted, RoleOwner, Approved, Approved},
+	{EventRedacted, RoleOwner, Rejected, Rejected},
+	{EventRedacted, RoleOwner, Revoked, Revoked},
+	{EventRedacted, RoleOwner, Withdrawn, Withdrawn},
+	{EventRedacted, RoleOwner, Expired, Expired},
+	{EventRedacted, RoleOwner, Exported, Exported},
+	{EventRedacted, RoleOwner, Applied, Applied},
+	{EventRedacted, RoleOwner, Failed, Failed},
+	{EventRedacted, RoleOwner, Abandoned, Abandoned},
 }
 
 // allow refuses a step that the table does not hold.

@@ -11,7 +11,7 @@ import (
 
 // backupOf returns the path of a backup that lies where a database would.
 func backupOf(t *testing.T, path string) string {
-	s, err := Open(filepath.Dir(path))
+	s, err := Open(stateOf(path))
 	must(t, err)
 	defer s.Close()
 	f, err := s.Backup()
@@ -19,14 +19,15 @@ func backupOf(t *testing.T, path string) string {
 	defer f.Close()
 	content, err := io.ReadAll(f)
 	must(t, err)
-	path = filepath.Join(t.TempDir(), FileName)
+	path = filepath.Join(t.TempDir(), FolderName, FileName)
+	must(t, os.Mkdir(filepath.Dir(path), 0o700))
 	must(t, os.WriteFile(path, content, 0o600))
 	return path
 }
 
 func wantRestored(t *testing.T, path string, want bool) {
 	t.Helper()
-	s, err := Open(filepath.Dir(path))
+	s, err := Open(stateOf(path))
 	must(t, err)
 	defer s.Close()
 	if got, err := s.Restored(); err != nil || got != want {
@@ -46,7 +47,7 @@ func TestOnlyTheCopyIsMarked(t *testing.T) {
 func TestBackupBesideAnotherLogIsRefused(t *testing.T) {
 	path := backupOf(t, filled(t))
 	must(t, os.WriteFile(path+"-wal", []byte("old"), 0o600))
-	if _, err := Open(filepath.Dir(path)); err == nil || !strings.Contains(err.Error(), "move that away") {
+	if _, err := Open(stateOf(path)); err == nil || !strings.Contains(err.Error(), "move that away") {
 		t.Errorf("got %v", err)
 	}
 }

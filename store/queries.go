@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"strings"
+	"time"
 
 	"agentapprovals/gate"
 )
@@ -25,19 +26,27 @@ func (q queries) Proposals(query gate.Query) ([]gate.Proposal, error) {
 	w.add(query.AgentID != 0, `agent_id = ?`, query.AgentID)
 	w.add(query.Kind != "", `kind = ?`, string(query.Kind))
 	w.add(query.State != "", `state = ?`, string(query.State))
-	w.add(query.Request != "", `substr(request, 1, 12) = substr(?, 1, 12)`, query.Request)
-	w.add(query.Request != "", `request = ?`, query.Request)
+	w.add(query.Repeat != "", `substr(repeat, 1, 12) = substr(?, 1, 12)`, query.Repeat)
+	w.add(query.Repeat != "", `repeat = ?`, query.Repeat)
+	w.add(!query.ClosedBefore.IsZero(), `NOT ticking AND NOT redacted AND state NOT IN ('running', 'unknown') AND updated < ?`, query.ClosedBefore.UnixMilli())
 	w.add(query.Before != 0, `seq < ?`, query.Before)
-	return all(q.statements, scanProposal, selectProposals+w.sql()+` ORDER BY seq DESC LIMIT +?`, append(w.args, query.Limit)...)
+	from := selectProposals
+	if query.Expirable {
+		// Few proposals are open, whereas the other indexes hold every one that was ever made.
+		from, w.conditions = from+`INDEXED BY proposals_by_deadline `, append(w.conditions, `ticking`)
+	} else if query.Repeat != "" {
+		from += `INDEXED BY proposals_by_repeat `
+	}
+	return all(q.statements, scanProposal, from+w.sql()+` ORDER BY seq DESC LIMIT +?`, append(w.args, query.Limit)...)
 }
 
-// namesakeWindow is how many proposals back Namesake looks, which spares every commit an index of titles.
-const namesakeWindow = 1000
+// titleWindow is how many proposals back PreviousByTitle looks, which spares every commit an index of titles.
+const titleWindow = 1000
 
-func (q queries) Namesake(p gate.Proposal) (gate.Proposal, error) {
-	return one(q.statements, scanProposal, selectProposals+`WHERE title = ? AND seq IN (
+func (q queries) PreviousByTitle(p gate.Proposal) (gate.Proposal, error) {
+	return one(q.statements, scanProposal, selectProposals+`WHERE title = ? AND project = ? AND seq IN (
 		SELECT seq FROM proposals WHERE agent_id = ? AND kind = ? AND seq < ? ORDER BY seq DESC LIMIT +?
-	) ORDER BY seq DESC LIMIT 1`, p.Title, p.AgentID, string(p.Kind), p.Seq(), namesakeWindow)
+	) ORDER BY seq DESC LIMIT 1`, p.Title, p.Origin.Project, p.AgentID, string(p.Kind), p.Seq, titleWindow)
 }
 
 func (q queries) Unlogged() (string, error) {
@@ -54,12 +63,20 @@ func (q queries) Count(state gate.State) (int, error) {
 	return one(q.statements, value[int], `SELECT count(*) FROM proposals WHERE state = ?`, string(state))
 }
 
-func (q queries) Attachment(event int64) ([]byte, error) {
-	return one(q.statements, value[[]byte], `SELECT attachment FROM events WHERE seq = ?`, event)
+func (q queries) EventBytes(event int64) ([]byte, error) {
+	return one(q.statements, value[[]byte], `SELECT content FROM events WHERE seq = ?`, event)
 }
 
 func (q queries) Agents() ([]gate.Agent, error) {
 	return all(q.statements, scanAgent, `SELECT `+agentColumns+` FROM agents ORDER BY name`)
+}
+
+func (q queries) Usage(agent int64) (gate.Usage, error) {
+	return one(q.statements, func(rows *sql.Rows) (u gate.Usage, err error) {
+		err = rows.Scan(&u.Pending, &u.StoredBytes)
+		return u, err
+	}, `SELECT pending, charge + (SELECT coalesce(sum(charge), 0) FROM uploads WHERE agent_id = ?1 AND expires > ?2) FROM agents WHERE id = ?1`,
+		agent, time.Now().UnixMilli())
 }
 
 func (q queries) Pins(upstream string) ([]gate.Pin, error) {
@@ -69,17 +86,10 @@ func (q queries) Pins(upstream string) ([]gate.Pin, error) {
 	}, `SELECT tool, definition FROM pins WHERE upstream = ?`, upstream)
 }
 
-// trail is the events of one proposal, found by walking back from its last.
-const trail = `seq IN (
-	WITH RECURSIVE trail (seq) AS (
-		SELECT last_event FROM proposals WHERE id = ?
-		UNION SELECT follows FROM events JOIN trail USING (seq)
-	) SELECT seq FROM trail)`
-
 func (q queries) Events(query gate.EventQuery) ([]gate.Event, error) {
 	var w where
 	w.add(true, `seq > ?`, query.After)
-	w.add(query.ProposalID != "", trail, query.ProposalID)
+	w.add(query.ProposalID != "", `proposal_id != '' AND proposal_id = ?`, query.ProposalID)
 	w.add(query.Agent != "", `agent = ?`, query.Agent)
 	w.add(!query.Since.IsZero(), `time >= ?`, query.Since.UnixMilli())
 	w.add(!query.Until.IsZero(), `time < ?`, query.Until.UnixMilli())

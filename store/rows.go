@@ -12,29 +12,33 @@ import (
 // Each list of columns is followed by the code that reads it, in the same order.
 
 const (
-	fixedColumns    = `seq, id, kind, agent_id, agent, request, original_digest, created`
-	changingColumns = `state, title, payload_event, digest, evidence_event, evidence_digest, updated, expires, ticking,
-		cooperative, reason, choice, code, message, verified, last_event`
+	fixedColumns    = `seq, id, kind, agent_id, agent, request, repeat, project, branch, host, created`
+	changingColumns = `state, title, original_event, original_digest, payload_event, digest, evidence_event, evidence_digest,
+		updated, expires, ticking, cooperative, reason, choice, code, message, verified, last_event, charge, asker, redacted`
 	selectProposals = `SELECT ` + fixedColumns + `, ` + changingColumns + ` FROM proposals `
+
+	fixedMarks    = `?,?,?,?,?,?,?,?,?,?,?`
+	changingMarks = `?,?,?,?,?,?,?,?, ?,?,?,?,?,?,?,?,?,?,?,?,?`
 )
 
 func scanProposal(rows *sql.Rows) (p gate.Proposal, err error) {
-	err = rows.Scan(&p.Original.Event, &p.ID, (*string)(&p.Kind), &p.AgentID, &p.Agent, &p.Request, &p.Original.Digest, (*millis)(&p.Created),
-		(*string)(&p.State), &p.Title, &p.Payload.Event, &p.Payload.Digest, &p.Evidence.Event, &p.Evidence.Digest,
-		(*millis)(&p.Updated), (*millis)(&p.Expires), (*flag)(&p.Expirable),
-		(*flag)(&p.Cooperative), &p.Reason, &p.Choice, (*string)(&p.Code), &p.Message, (*flag)(&p.Verified), &p.LastEvent)
+	err = rows.Scan(&p.Seq, &p.ID, (*string)(&p.Kind), &p.AgentID, &p.Agent, &p.Request, &p.Repeat,
+		&p.Origin.Project, &p.Origin.Branch, &p.Origin.Host, (*millis)(&p.Created),
+		(*string)(&p.State), &p.Title, &p.Original.Event, &p.Original.Digest, &p.Payload.Event, &p.Payload.Digest, &p.Evidence.Event, &p.Evidence.Digest,
+		(*millis)(&p.Updated), (*millis)(&p.Expires), (*flag)(&p.Expirable), (*flag)(&p.Cooperative),
+		&p.Reason, &p.Choice, (*string)(&p.Code), &p.Message, (*flag)(&p.Verified), &p.LastEvent, &p.Charge, &p.Asker, (*flag)(&p.Redacted))
 	return p, err
 }
 
 func fixedValues(p gate.Proposal) []any {
-	return []any{p.Original.Event, p.ID, string(p.Kind), p.AgentID, p.Agent, p.Request, p.Original.Digest, p.Created.UnixMilli()}
+	return []any{p.Seq, p.ID, string(p.Kind), p.AgentID, p.Agent, p.Request, p.Repeat, p.Origin.Project, p.Origin.Branch, p.Origin.Host, p.Created.UnixMilli()}
 }
 
 func changingValues(p gate.Proposal) []any {
 	return []any{
-		string(p.State), p.Title, p.Payload.Event, p.Payload.Digest, p.Evidence.Event, p.Evidence.Digest,
-		p.Updated.UnixMilli(), p.Expires.UnixMilli(), p.Expirable,
-		p.Cooperative, p.Reason, p.Choice, string(p.Code), p.Message, p.Verified, p.LastEvent,
+		string(p.State), p.Title, p.Original.Event, p.Original.Digest, p.Payload.Event, p.Payload.Digest, p.Evidence.Event, p.Evidence.Digest,
+		p.Updated.UnixMilli(), p.Expires.UnixMilli(), p.Expirable, p.Cooperative,
+		p.Reason, p.Choice, string(p.Code), p.Message, p.Verified, p.LastEvent, p.Charge, p.Asker, p.Redacted,
 	}
 }
 
@@ -61,8 +65,8 @@ func scanAgent(rows *sql.Rows) (a gate.Agent, err error) {
 	return a, err
 }
 
-// The readers below take any integer. One that is out of range then fails its hash, and the record
-// is named, where an error would only hide the page that holds it.
+// The scanners below accept any integer. A value that is out of range then fails its hash, so that a
+// verification names the record. An error here would only hide the whole page of records.
 
 type flag bool
 

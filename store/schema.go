@@ -1,13 +1,18 @@
 package store
 
 import (
-	"database/sql"
+	"database/sql/driver"
 	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+
+	"modernc.org/sqlite"
+
+	"agentapprovals/gate/plan"
 )
 
 // applicationID marks a database as ours: "AApv".
@@ -69,21 +74,62 @@ func create(path string, scripts []string) error {
 	if _, err := os.Stat(path + "-wal"); err == nil {
 		return errors.New("it is missing but its write-ahead log is there; put it back, or remove the log too")
 	}
+	return build(path, 0, scripts, func(string) error { return nil })
+}
+
+// migrate runs the scripts after version from on a copy, and puts that in the database's place. So the
+// database is whole at every moment, and nothing that an earlier release left in its free space survives.
+func migrate(path string, from int, scripts []string) error {
+	err := build(path, from, scripts, func(fresh string) error {
+		// Leaving WAL mode moves the log into the file, so that no old log lies beside the new file.
+		return execute(path, `PRAGMA journal_mode = DELETE; PRAGMA auto_vacuum = FULL; VACUUM INTO ?`, fresh)
+	})
+	if fault := diskFault(err); fault != nil {
+		return fmt.Errorf("an upgrade needs as much free space again as the database takes, and has changed nothing: %s", fault.Error())
+	}
+	return err
+}
+
+// build makes a database under another name, from what fill puts there, and renames it to path.
+func build(path string, from int, scripts []string, fill func(fresh string) error) error {
 	fresh := path + ".new"
+	defer os.Remove(fresh)
 	if err := errors.Join(os.RemoveAll(fresh+"-journal"), os.WriteFile(fresh, nil, 0o600)); err != nil {
 		return err
 	}
-	if err := migrate(fresh, 0, scripts); err != nil {
+	if err := fill(fresh); err != nil {
 		return err
+	}
+	// A commit writes a page of each index, so small pages make it quicker. auto_vacuum gives back to
+	// the disk what a prune frees. A file that is not in use yet needs no journal.
+	const settings = `PRAGMA page_size = 2048; PRAGMA auto_vacuum = FULL; PRAGMA secure_delete = ON; PRAGMA journal_mode = OFF; BEGIN;`
+	stamp := fmt.Sprintf(`; PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT`, applicationID, len(scripts))
+	if err := execute(fresh, settings+strings.Join(scripts[from:], ";")+stamp); err != nil {
+		return fmt.Errorf("cannot migrate to schema version %d: %w", len(scripts), err)
 	}
 	if err := os.Rename(fresh, path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	return syncFolder(filepath.Dir(path))
+}
+
+func syncFolder(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// plan_repeat serves the second migration. It gives NULL for a payload that cannot be read.
+func init() {
+	sqlite.MustRegisterDeterministicScalarFunction("plan_repeat", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (value driver.Value, _ error) {
+		payload, _ := args[0].([]byte)
+		if repeat, err := plan.RepeatOf(payload); err == nil {
+			value = repeat
+		}
+		return value, nil
+	})
 }
 
 // inspect returns the application ID and schema version of a sound database, and writes nothing to it.
@@ -98,7 +144,7 @@ func inspect(path string, size int64) (id, version int, err error) {
 		settings = append(settings, "immutable=1")
 	}
 	if exists(path + "-journal") {
-		// A crash cut a migration short, and only a writer can roll that back.
+		// A crash cut the adoption of a backup short, and only a writer can roll that back.
 		settings = nil
 	}
 	db, err := open(path, settings...)
@@ -128,32 +174,4 @@ func inspect(path string, size int64) (id, version int, err error) {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-// migrate runs the scripts after version from, all or none.
-func migrate(path string, from int, scripts []string) error {
-	// The page size counts only in a new file. A commit writes a page of each index, so small ones make it quicker.
-	db, err := open(path, "_synchronous=FULL", "_txlock=immediate", "_pragma=page_size(2048)")
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	tx, err := db.Begin()
-	if err != nil {
-		return err
-	}
-	if err := runScripts(tx, from, scripts); err != nil {
-		return errors.Join(err, tx.Rollback())
-	}
-	return tx.Commit()
-}
-
-func runScripts(tx *sql.Tx, from int, scripts []string) error {
-	for i, script := range scripts[from:] {
-		if _, err := tx.Exec(script); err != nil {
-			return fmt.Errorf("cannot migrate to schema version %d: %w", from+i+1, err)
-		}
-	}
-	_, err := tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, len(scripts)))
-	return err
 }

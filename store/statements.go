@@ -39,7 +39,8 @@ func (s *statements) compile(text string) (*sql.Stmt, error) {
 	return kept.(*sql.Stmt), err
 }
 
-func (s *statements) close() (err error) {
+// Close releases the compiled statements.
+func (s *statements) Close() (err error) {
 	for _, stmt := range s.compiled.Range {
 		err = errors.Join(err, stmt.(*sql.Stmt).Close())
 	}

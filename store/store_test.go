@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"agentapprovals/gate"
@@ -21,16 +20,19 @@ func must(t testing.TB, err error) {
 }
 
 func pending(seq int64) gate.Proposal {
-	return gate.Proposal{ID: fmt.Sprint("p", seq), State: gate.Pending, AgentID: 1, Original: gate.Stored{Event: seq}, LastEvent: seq}
+	return gate.Proposal{ID: fmt.Sprint("p", seq), State: gate.Pending, AgentID: 1, Seq: seq, LastEvent: seq}
 }
+
+// stateOf returns the state folder of the database at path.
+func stateOf(path string) string { return filepath.Dir(filepath.Dir(path)) }
 
 // filled returns the path of a closed database that holds one proposal.
 func filled(t *testing.T) string {
 	dir := filepath.Join(t.TempDir(), "odd ?#%name")
-	must(t, os.Mkdir(dir, 0o700))
+	must(t, os.MkdirAll(filepath.Join(dir, FolderName), 0o700))
 	s, err := Open(dir)
 	must(t, err)
-	must(t, s.Update(func(tx gate.Tx) error { return tx.Insert(pending(1), "key") }))
+	must(t, s.Update(gate.UseReserve, func(tx gate.Tx) error { return tx.Insert(pending(1), "key") }))
 	must(t, s.Close())
 	return s.path
 }
@@ -58,7 +60,7 @@ func TestUnfitDatabaseIsRefusedUntouched(t *testing.T) {
 		path := filled(t)
 		c.spoil(path)
 		before, _ := os.ReadFile(path)
-		if _, err := Open(filepath.Dir(path)); err == nil || !strings.Contains(err.Error(), c.cause) {
+		if _, err := Open(stateOf(path)); err == nil || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%s: got %v, want %q", name, err, c.cause)
 		}
 		after, _ := os.ReadFile(path)
@@ -82,7 +84,7 @@ func TestMigrationIsAllOrNothing(t *testing.T) {
 		t.Errorf("the version is %d", version)
 	}
 	must(t, execute(path, fmt.Sprint("PRAGMA user_version = ", len(migrations()))))
-	s, err := Open(filepath.Dir(path))
+	s, err := Open(stateOf(path))
 	must(t, err)
 	defer s.Close()
 	_, err = s.Proposal("p1")
@@ -90,48 +92,35 @@ func TestMigrationIsAllOrNothing(t *testing.T) {
 }
 
 func TestSwapNeedsTheStoredVersion(t *testing.T) {
-	s, err := Open(filepath.Dir(filled(t)))
+	s, err := Open(stateOf(filled(t)))
 	must(t, err)
 	defer s.Close()
 	next := pending(1)
 	next.LastEvent = 2
 	swap := func(tx gate.Tx) error { return tx.Swap(pending(1), next) }
-	must(t, s.Update(swap))
-	if s.Update(swap) == nil {
+	must(t, s.Update(gate.UseReserve, swap))
+	if s.Update(gate.UseReserve, swap) == nil {
 		t.Error("a stale version was swapped")
 	}
 }
 
-func TestRefusalInASharedCommitUndoesOnlyItself(t *testing.T) {
-	s, err := Open(t.TempDir())
+func TestRefusedChangeLeavesNothing(t *testing.T) {
+	s, err := Open(stateOf(filled(t)))
 	must(t, err)
 	defer s.Close()
-	refused := errors.New("refused")
-	var all sync.WaitGroup
-	for seq := int64(1); seq <= 300; seq++ {
-		all.Go(func() {
-			err := s.Update(func(tx gate.Tx) error {
-				_, counted := tx.Pending(1)
-				if err := errors.Join(counted, tx.Insert(pending(seq), "")); err != nil || seq%3 == 0 {
-					return err
-				}
-				if seq%3 == 1 {
-					panic("in a change")
-				}
-				return refused
+	refused, announced := errors.New("refused"), false
+	for _, end := range []func() error{func() error { return refused }, func() error { panic(refused) }} {
+		func() {
+			defer func() { _ = recover() }()
+			_ = s.Update(gate.UseReserve, func(tx gate.Tx) error {
+				tx.AfterCommit(func() { announced = true })
+				must(t, tx.Insert(pending(2), ""))
+				return end()
 			})
-			_, missing := s.Proposal(pending(seq).ID)
-			if kept := seq%3 == 0; (err == nil) != kept || (missing == nil) != kept {
-				t.Errorf("change %d: %v, then %v", seq, err, missing)
-			}
-		})
-	}
-	all.Wait()
-	must(t, s.Update(func(tx gate.Tx) error {
-		n, err := tx.Pending(1)
-		if n != 100 {
-			t.Errorf("%d are counted as pending", n)
+		}()
+		if _, err := s.Proposal("p2"); !errors.Is(err, gate.ErrAbsent) || announced {
+			t.Errorf("looking for the proposal gave %v, and announced is %t", err, announced)
 		}
-		return err
-	}))
+	}
+	must(t, s.Update(gate.UseReserve, func(tx gate.Tx) error { return tx.Insert(pending(2), "") }))
 }

@@ -9,48 +9,64 @@ import (
 // tx implements gate.Tx on the writer's connection.
 type tx struct {
 	queries
-	// pending is each agent's count once it has been asked for, so that a request costs the same
-	// however many are waiting. counted is whether it holds a change that may yet be undone.
-	pending map[int64]int
-	counted bool
-	// head is the last event appended, unless it is zero.
+	store       *Store
+	afterCommit []func()
+	// head is the last event appended, if there is one.
 	head gate.Head
+	// decisive is whether it holds a step that a database which went back would let happen again, or undo.
+	decisive bool
+	// failed is the first write that failed. SQLite may have rolled back by itself, and would then
+	// commit each further statement alone.
+	failed error
 }
 
-// forget drops what a rollback may have made untrue.
-func (t *tx) forget() {
-	t.head = gate.Head{}
-	if t.counted {
-		clear(t.pending)
+// Update implements gate.Store.
+func (s *Store) Update(room gate.Room, change func(gate.Tx) error) error {
+	return s.update(room, func(t *tx) error { return change(t) })
+}
+
+func (s *Store) update(room gate.Room, change func(*tx) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := s.writer.damage.Load(); err != nil {
+		return *err
 	}
-}
-
-func (t *tx) count(p gate.Proposal, delta int) {
-	if _, known := t.pending[p.AgentID]; known && p.State == gate.Pending {
-		t.pending[p.AgentID] += delta
+	if err := s.reserve.admit(room); err != nil {
+		return err
 	}
-	t.counted = true
-}
-
-func (t *tx) Pending(agent int64) (n int, err error) {
-	n, known := t.pending[agent]
-	if known {
-		return n, nil
+	t := &tx{queries: queries{s.writer}, store: s}
+	committed := false
+	defer func() {
+		if !committed {
+			_, _ = s.writer.exec(`ROLLBACK`) // This fails only if SQLite has rolled back by itself.
+		}
+	}()
+	if err := t.run(`BEGIN IMMEDIATE`); err != nil {
+		return err
 	}
-	n, err = one(t.statements, value[int], `SELECT count(*) FROM proposals INDEXED BY proposals_by_state WHERE state = 'pending' AND agent_id = ?`, agent)
-	if err == nil {
-		t.pending[agent] = n
+	if err := change(t); err != nil {
+		return err
 	}
-	return n, err
+	if err := t.run(`COMMIT`); err != nil {
+		return err
+	}
+	committed = true
+	s.witness.record(t.head, t.decisive)
+	for _, f := range t.afterCommit {
+		f()
+	}
+	return nil
 }
 
-func (t *tx) Keyed(agent int64, key string) (gate.Proposal, error) {
-	return t.at(`SELECT proposal FROM request_keys WHERE agent_id = ? AND key = ?`, agent, key)
+func (t *tx) AfterCommit(f func()) { t.afterCommit = append(t.afterCommit, f) }
+
+func (t *tx) Keyed(agent int64, project, key string) (gate.Proposal, error) {
+	return t.at(`SELECT proposal FROM request_keys WHERE agent_id = ? AND project = ? AND key = ?`, agent, project, key)
 }
 
-func (t *tx) Latest(agent int64, request string) (gate.Proposal, error) {
-	return t.at(`SELECT seq FROM proposals INDEXED BY proposals_by_request
-		WHERE agent_id = ?1 AND substr(request, 1, 12) = substr(?2, 1, 12) AND request = ?2 ORDER BY seq DESC LIMIT 1`, agent, request)
+func (t *tx) Latest(agent int64, repeat string) (gate.Proposal, error) {
+	return t.at(`SELECT seq FROM proposals INDEXED BY proposals_by_repeat
+		WHERE agent_id = ?1 AND substr(repeat, 1, 12) = substr(?2, 1, 12) AND repeat = ?2 ORDER BY seq DESC LIMIT 1`, agent, repeat)
 }
 
 // at reads the proposal whose seq a query finds. Most find none, and so skip the wide row.
@@ -63,51 +79,42 @@ func (t *tx) at(text string, args ...any) (gate.Proposal, error) {
 }
 
 func (t *tx) Insert(p gate.Proposal, key string) error {
-	err := t.execOne(`INSERT INTO proposals (`+fixedColumns+`, `+changingColumns+`)
-		VALUES (?,?,?,?,?,?,?,?, ?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)`, append(fixedValues(p), changingValues(p)...)...)
-	if err != nil {
+	err := t.execOne(`INSERT INTO proposals (`+fixedColumns+`, `+changingColumns+`) VALUES (`+fixedMarks+`, `+changingMarks+`)`,
+		append(fixedValues(p), changingValues(p)...)...)
+	if err != nil || key == "" {
 		return err
 	}
-	t.count(p, +1)
-	if key == "" {
-		return nil
-	}
-	return t.bind(p, key)
+	return t.bind(p, p.Origin.Project, key)
 }
 
-func (t *tx) bind(p gate.Proposal, key string) error {
-	return t.execOne(`INSERT INTO request_keys VALUES (?, ?, ?)`, p.AgentID, key, p.Seq())
+func (t *tx) bind(p gate.Proposal, project, key string) error {
+	return t.execOne(`INSERT INTO request_keys VALUES (?, ?, ?, ?)`, p.AgentID, project, key, p.Seq)
 }
 
-func (t *tx) Alias(p gate.Proposal, key string) (int, error) {
-	if err := t.bind(p, key); err != nil {
+func (t *tx) Alias(p gate.Proposal, project, key string) (int, error) {
+	if err := t.bind(p, project, key); err != nil {
 		return 0, err
 	}
-	return one(t.statements, value[int], `UPDATE proposals SET aliases = aliases + 1 WHERE seq = ? RETURNING aliases`, p.Seq())
+	return one(t.statements, value[int], `UPDATE proposals SET aliases = aliases + 1 WHERE seq = ? RETURNING aliases`, p.Seq)
 }
 
 func (t *tx) Swap(old, next gate.Proposal) error {
-	err := t.execOne(`UPDATE proposals SET (`+changingColumns+`) = (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)
-		WHERE seq = ? AND state = ? AND last_event = ?`, append(changingValues(next), old.Seq(), string(old.State), old.LastEvent)...)
+	err := t.execOne(`UPDATE proposals SET (`+changingColumns+`) = (`+changingMarks+`) WHERE seq = ? AND state = ? AND last_event = ?`,
+		append(changingValues(next), old.Seq, string(old.State), old.LastEvent)...)
 	if err != nil {
 		return fmt.Errorf("cannot move %s from %s to %s: %w", old.ID, old.State, next.State, err)
 	}
-	t.count(old, -1)
-	t.count(next, +1)
+	t.decisive = true
 	return nil
 }
 
-func (t *tx) Head() (gate.Head, error) {
-	if t.head.Seq != 0 {
-		return t.head, nil
-	}
-	return t.queries.Head()
+func (t *tx) SetAsker(p gate.Proposal, asker string) error {
+	return t.execOne(`UPDATE proposals SET asker = ? WHERE seq = ?`, asker, p.Seq)
 }
 
-func (t *tx) Append(e gate.Event, follows int64, attachment []byte) error {
+func (t *tx) Append(e gate.Event, content []byte) error {
 	t.head = gate.Head{Seq: e.Seq, Hash: e.Hash}
-	return t.execOne(`INSERT INTO events (`+eventColumns+`, follows, attachment)
-		VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?, ?,?)`, append(eventValues(e), follows, attachment)...)
+	return t.execOne(`INSERT INTO events (`+eventColumns+`, content) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?, ?)`, append(eventValues(e), content)...)
 }
 
 func (t *tx) PutAgent(a gate.Agent) error {
@@ -122,6 +129,19 @@ func (t *tx) DeleteAgent(id int64) error { return t.execOne(`DELETE FROM agents 
 
 func (t *tx) PutPin(upstream string, pin gate.Pin) error {
 	return t.execOne(`INSERT OR REPLACE INTO pins VALUES (?, ?, ?)`, upstream, pin.Tool, pin.Definition)
+}
+
+// exec returns how many rows a statement changed. After one has failed it runs no other.
+func (t *tx) exec(text string, args ...any) (n int64, err error) {
+	if t.failed == nil {
+		n, t.failed = t.statements.exec(text, args...)
+	}
+	return n, t.failed
+}
+
+func (t *tx) run(text string, args ...any) error {
+	_, err := t.exec(text, args...)
+	return err
 }
 
 // execOne runs a statement that must change exactly one row.

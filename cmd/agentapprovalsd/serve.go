@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -23,9 +22,6 @@ const softMemoryLimit = 72 << 20
 func serve(layout api.Layout) (err error) {
 	syscall.Umask(0o077)
 	debug.SetMemoryLimit(softMemoryLimit)
-	// The heap is so small that it would be collected every few dozen requests. Memory that is never
-	// touched takes no room, but counts as live and so spaces the collections out.
-	defer runtime.KeepAlive(make([]byte, 4<<20))
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer stop()
 	reloads := make(chan os.Signal, 1)
@@ -63,8 +59,6 @@ func serve(layout api.Layout) (err error) {
 	go service.Watchdog(alive, log, d.Probe)
 	defer context.AfterFunc(ctx, func() { service.Notify(log, service.Stopping) })()
 
-	// What the libraries left behind in starting would otherwise stay resident until the first busy spell.
-	debug.FreeOSMemory()
 	log.Info("ready", "version", api.Version, "state", layout.State)
 	service.Notify(log, service.Ready)
 	return d.Serve(ctx, agent, reviewer)

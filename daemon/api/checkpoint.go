@@ -57,7 +57,14 @@ type Claim struct {
 type CheckpointRequest struct {
 	Action
 	Question
-	RequestKey string `json:"requestKey,omitempty"`
+	Attachments []NamedAttachment `json:"attachments,omitempty"`
+	RequestKey  string            `json:"requestKey,omitempty"`
+}
+
+// NamedAttachment names content that the agent has uploaded for the owner to look at.
+type NamedAttachment struct {
+	Name   string `json:"name"`
+	Digest string `json:"digest"`
 }
 
 // Choice answers a question.

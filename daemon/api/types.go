@@ -66,7 +66,7 @@ func NewProposal(v gate.View) Proposal {
 	p := Proposal{
 		ID: v.ID, Kind: v.Kind, State: v.State, Digest: v.Payload.Digest, Title: cmp.Or(v.FullTitle, v.Title), Agent: v.Agent,
 		CreatedAt: v.Created, ExpiresAt: v.Expires, Reason: v.Reason, Edited: v.Edited(), Cooperative: v.Cooperative,
-		Code: v.Code, Message: v.Message, Next: v.Next, Expirable: v.Expirable,
+		Code: v.Code, Message: v.Message, Next: v.Next, Origin: v.Origin, Expirable: v.Expirable, Queued: v.Queued, Redacted: v.Redacted,
 	}
 	switch details := v.Details.(type) {
 	case DocumentDetails:

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
@@ -19,7 +17,7 @@ import (
 type Kind struct{}
 
 // Traits implements gate.Kind.
-func (Kind) Traits() gate.Traits { return gate.Traits{Trigger: gate.ByAgent} }
+func (Kind) Traits() gate.Traits { return gate.Traits{Trigger: gate.ByAgent, PerProject: true} }
 
 // Draft implements gate.Kind. The request is an action or a question, in JSON.
 func (Kind) Draft(_ context.Context, request []byte, _ gate.Lookup) (gate.Draft, error) {
@@ -27,12 +25,16 @@ func (Kind) Draft(_ context.Context, request []byte, _ gate.Lookup) (gate.Draft,
 	if err != nil {
 		return gate.Draft{}, err
 	}
-	return p.draft()
+	draft, err := p.draft()
+	for _, a := range p.Attachments {
+		draft.Attachments = append(draft.Attachments, gate.NewAttachment{Name: a.Name, Digest: a.Digest})
+	}
+	return draft, err
 }
 
 // Revise implements gate.Kind. An edit is a whole action, or only the fields whose values change.
-func (Kind) Revise(_ context.Context, text, edit []byte) (gate.Draft, error) {
-	old, err := parse(text)
+func (Kind) Revise(_ context.Context, stored gate.Payload, edit []byte) (gate.Draft, error) {
+	old, err := parse(stored.Bytes)
 	if err != nil {
 		return gate.Draft{}, err
 	}
@@ -42,7 +44,10 @@ func (Kind) Revise(_ context.Context, text, edit []byte) (gate.Draft, error) {
 		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "a question is not edited; answer it with `aactl choose`, or reject it")
 	case err != nil:
 		return gate.Draft{}, err
+	case p.Attachments != nil:
+		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "an edit cannot change the attachments")
 	case len(p.Fields) == 0 || p.Title+p.Summary != "" || len(p.fields()) > len(p.Fields):
+		p.Attachments = old.Attachments
 		return p.draft()
 	}
 	for _, f := range p.Fields {
@@ -53,17 +58,8 @@ func (Kind) Revise(_ context.Context, text, edit []byte) (gate.Draft, error) {
 	return old.draft()
 }
 
-// Editable implements gate.Kind.
-func (Kind) Editable(text []byte) []byte {
-	editable := jsontext.Value(text).Clone()
-	if p, err := parse(text); err != nil || p.asks() || editable.Indent(jsontext.WithIndent("  ")) != nil {
-		return nil
-	}
-	return append(editable, '\n')
-}
-
 // Check implements gate.Kind. A checkpoint has a shape and no rules.
-func (Kind) Check([]byte) gate.Checks { return nil }
+func (Kind) Check(gate.Payload) gate.Checks { return nil }
 
 // Options implements gate.Chooser.
 func (Kind) Options(text []byte) (ids []string, err error) {
@@ -75,7 +71,7 @@ func (Kind) Options(text []byte) (ids []string, err error) {
 }
 
 // Present implements gate.Kind.
-func (Kind) Present(proposal gate.Proposal, load func(gate.Stored) ([]byte, error)) (gate.Content, error) {
+func (Kind) Present(proposal gate.Proposal, load gate.Loader) (gate.Content, error) {
 	var p payload
 	if load != nil {
 		text, err := load(proposal.Payload)

@@ -23,6 +23,7 @@ const (
 type payload struct {
 	api.Action
 	api.Question
+	Attachments []api.NamedAttachment `json:"attachments,omitempty"`
 }
 
 func parse(text []byte) (p payload, err error) {
@@ -54,6 +55,9 @@ func (p *payload) fields() []api.Field {
 }
 
 func (p *payload) validate() error {
+	if err := distinct("attachment name", p.Attachments, func(a api.NamedAttachment) string { return a.Name }); err != nil {
+		return err
+	}
 	if !p.asks() {
 		if blank(p.Title) && blank(p.Action.Action) {
 			return gate.Errorf(gate.CodeInvalid, `give a "title" or an "action"`)
@@ -75,7 +79,7 @@ func (p *payload) validate() error {
 
 func distinct[T any](what string, items []T, name func(T) string) error {
 	if len(items) > maxItems {
-		return gate.Errorf(gate.CodeLimit, "a checkpoint has at most %d fields or options", maxItems)
+		return gate.Errorf(gate.CodeLimit, "a checkpoint has at most %d fields, options or attachments", maxItems)
 	}
 	seen := map[string]bool{}
 	for _, item := range items {

@@ -6,6 +6,7 @@ package document
 import (
 	"context"
 	"fmt"
+	"io"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
@@ -29,7 +30,7 @@ type Kind struct {
 
 // Traits implements gate.Kind.
 func (Kind) Traits() gate.Traits {
-	return gate.Traits{Trigger: gate.OnExport, Done: gate.Exported, Unique: true}
+	return gate.Traits{Trigger: gate.OnExport, Done: gate.Exported, Unique: true, RevisedByTitle: true}
 }
 
 // Draft implements gate.Kind. The request is the Markdown itself.
@@ -39,24 +40,21 @@ func (k Kind) Draft(_ context.Context, markdown []byte, _ gate.Lookup) (gate.Dra
 }
 
 // Revise implements gate.Kind.
-func (k Kind) Revise(ctx context.Context, _, edit []byte) (gate.Draft, error) {
+func (k Kind) Revise(ctx context.Context, _ gate.Payload, edit []byte) (gate.Draft, error) {
 	return k.Draft(ctx, edit, nil)
 }
 
-// Editable implements gate.Kind.
-func (Kind) Editable(markdown []byte) []byte { return markdown }
-
 // Check implements gate.Kind.
-func (k Kind) Check(markdown []byte) gate.Checks {
-	_, checks := k.Rules.Inspect(markdown)
+func (k Kind) Check(markdown gate.Payload) gate.Checks {
+	_, checks := k.Rules.Inspect(markdown.Bytes)
 	return checks
 }
 
-// Carry implements gate.Effect. After any error the file may or may not be there, so none is a plain failure.
-func (k Kind) Carry(_ context.Context, id string, markdown []byte) gate.Outcome {
-	err := k.Destination.Create(id, markdown)
+// Execute implements gate.Effect. After any error the file may or may not be there, so none is a plain failure.
+func (k Kind) Execute(_ context.Context, id string, markdown gate.Payload, _ io.Writer) gate.Outcome {
+	err := k.Destination.Create(id, markdown.Bytes)
 	if err == nil {
-		err = k.Destination.Verify(id, markdown)
+		err = k.Destination.Verify(id, markdown.Bytes)
 	}
 	if err != nil {
 		return gate.Outcome{State: gate.Unknown, Code: CodeWriteFailed, Message: err.Error()}
@@ -65,12 +63,12 @@ func (k Kind) Carry(_ context.Context, id string, markdown []byte) gate.Outcome 
 }
 
 // Verify implements gate.Effect.
-func (k Kind) Verify(_ context.Context, id string, markdown []byte) error {
-	return k.Destination.Verify(id, markdown)
+func (k Kind) Verify(_ context.Context, id string, markdown gate.Payload) error {
+	return k.Destination.Verify(id, markdown.Bytes)
 }
 
 // Present implements gate.Kind.
-func (k Kind) Present(p gate.Proposal, load func(gate.Stored) ([]byte, error)) (gate.Content, error) {
+func (k Kind) Present(p gate.Proposal, load gate.Loader) (gate.Content, error) {
 	var d api.DocumentDetails
 	if p.State == gate.Exported {
 		d.File = k.Destination.Path(p.ID)
@@ -82,6 +80,31 @@ func (k Kind) Present(p gate.Proposal, load func(gate.Stored) ([]byte, error)) (
 	}
 	d.Markdown = string(markdown)
 	return gate.Content{Next: next(p), Details: d}, err
+}
+
+// Describe implements gate.Kind. A new version of a text that the owner has read is shown as its changes.
+func (Kind) Describe(p gate.Proposal, previous *gate.Proposal, load gate.Loader) (gate.Description, error) {
+	markdown, err := load(p.Payload)
+	whole := p.Payload.Whole(gate.FormatMarkdown)
+	changes := func(title string, from gate.Stored) gate.Section {
+		return gate.Section{Type: gate.SectionDiff, Title: title, Before: from.Whole(gate.FormatMarkdown), After: whole}
+	}
+	d := gate.Description{Editable: markdown, EditFormat: gate.FormatMarkdown}
+	switch {
+	case err != nil:
+	case p.Edited():
+		d.Sections = []gate.Section{changes("Edited: changes from the agent's version", p.Original)}
+	case previous == nil || previous.Payload.Digest == p.Payload.Digest:
+		d.Sections = []gate.Section{{Type: gate.SectionText, Text: whole}}
+	default:
+		_, err = load(previous.Payload)
+		d.Sections = []gate.Section{changes("Revises "+previous.Fate(), previous.Payload)}
+		// Otherwise an agent could pass off a text that nobody has read as the unchanged rest.
+		if previous.State == gate.Pending || previous.State == gate.Expired {
+			d.Sections = append(d.Sections, gate.Section{Type: gate.SectionText, Title: "The whole document, since that version has no decision", Text: whole})
+		}
+	}
+	return d, err
 }
 
 func next(p gate.Proposal) string {

@@ -24,7 +24,7 @@ func (u *Upstream) draft(ctx context.Context, p payload) (gate.Draft, error) {
 	if err := u.plannable(tools, p.Tool); err != nil {
 		return gate.Draft{}, err
 	}
-	if err := tools[p.Tool].Schema.check(p.Arguments); err != nil {
+	if err := tools[p.Tool].Schema.check(p.Arguments, u.write(p.Tool).ruleKeys()); err != nil {
 		return gate.Draft{}, err
 	}
 	now := u.fingerprint(tools, p.Tool)
@@ -50,8 +50,8 @@ func (u *Upstream) draft(ctx context.Context, p payload) (gate.Draft, error) {
 	if err := p.refusal(checks); err != nil {
 		return gate.Draft{}, err
 	}
-	text, err := json.Marshal(p, exactly)
-	return gate.Draft{Payload: text, Title: p.title(), Checks: checks, TTL: u.TTL}, err
+	text, attachments, err := p.encode()
+	return gate.Draft{Payload: text, Attachments: attachments, Title: p.title(), Checks: checks, TTL: u.TTL}, err
 }
 
 // describe gives p its label and its value after.
@@ -64,6 +64,10 @@ func (w *Write) describe(p *payload, s scope) (err error) {
 			return gate.Errorf(gate.CodeLimit, "the new value has more than %d bytes", maxValueBytes)
 		}
 	}
+	// A text that is one of the arguments takes that argument's spelling, so that a review can show it once.
+	if argument := findArgument(p.Arguments, p.After, 2); argument != nil {
+		p.After = argument
+	}
 	if w.label != nil {
 		label, err := w.label.json(s)
 		if err != nil {
@@ -71,6 +75,23 @@ func (w *Write) describe(p *payload, s scope) (err error) {
 		}
 		if json.Unmarshal(label, &p.Label) != nil {
 			p.Label = string(label)
+		}
+	}
+	return nil
+}
+
+// findArgument returns the member of object, at most depth levels down, that is the same long text as want.
+func findArgument(object, want jsontext.Value, depth int) jsontext.Value {
+	if depth == 0 || len(want) <= longestInline || want.Kind() != '"' || object.Kind() != '{' {
+		return nil
+	}
+	for _, m := range members(object) {
+		// An escape is at most six times as long as its character.
+		if 6*len(m.value) >= len(want) && same(m.value, want) {
+			return m.value
+		}
+		if found := findArgument(m.value, want, depth-1); found != nil {
+			return found
 		}
 	}
 	return nil
@@ -120,7 +141,7 @@ func (b *Before) take(reply Reply, s scope) (value jsontext.Value, err error) {
 	if reply.IsError {
 		s[varError], s[varResult] = reply.Text, nil
 		if b.absent != nil {
-			// One that cannot be evaluated says no.
+			// An expression that cannot be evaluated counts as false.
 			if absent, _ := b.absent.holds(s); absent {
 				return jsontext.Value("null"), nil
 			}
@@ -143,11 +164,11 @@ func (b *Before) take(reply Reply, s scope) (value jsontext.Value, err error) {
 
 // draftUndo returns a new plan that puts back what an applied one changed, if its value still stands.
 func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Lookup) (gate.Draft, error) {
-	earlier, text, err := own(id)
+	earlier, stored, err := own(id)
 	if err != nil {
 		return gate.Draft{}, err
 	}
-	p, err := parse(text)
+	p, err := parse(stored)
 	if err != nil || earlier.Kind != api.KindPlan || p.Upstream != u.Name {
 		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "%s is not a plan of upstream %s", id, u.Name)
 	}
@@ -158,7 +179,7 @@ func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Lookup) (g
 	case undo == nil || p.After == nil:
 		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "the owner has configured no undo for %s; propose the opposite change yourself", p.Tool)
 	}
-	if err := u.stands(ctx, p); err != nil {
+	if err := u.verifyAfter(ctx, p); err != nil {
 		return gate.Draft{}, err
 	}
 	s, err := p.scope()
@@ -177,5 +198,5 @@ func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Lookup) (g
 		return draft, err
 	}
 	// Again, since the draft took its own value before a moment later.
-	return draft, u.stands(ctx, p)
+	return draft, u.verifyAfter(ctx, p)
 }

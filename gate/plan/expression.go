@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"cel.dev/cel-go/cel"
+	celast "cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -42,6 +44,8 @@ type expression struct {
 	source      string
 	program     cel.Program
 	needsResult bool
+	// keys are the keys that it may read in the arguments.
+	keys []string
 }
 
 func compile(source string, variables []string) (*expression, error) {
@@ -64,12 +68,45 @@ func compile(source string, variables []string) (*expression, error) {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("%s, at character %d; the variables here are %s", first.Message, first.Location.Column()+1, strings.Join(variables, ", "))
 	}
-	e := &expression{source: source}
+	e := &expression{source: source, keys: argumentKeys(ast.NativeRep().Expr())}
 	for _, reference := range ast.NativeRep().ReferenceMap() {
 		e.needsResult = e.needsResult || reference.Name == varResult
 	}
 	e.program, err = env.Program(ast, cel.CostLimit(costLimit), cel.InterruptCheckFrequency(100))
 	return e, err
+}
+
+// argumentKeys returns each key in a.key, a.?key, a['key'] or 'key' in a, unless a is part of the upstream's value.
+func argumentKeys(root celast.Expr) (keys []string) {
+	celast.PreOrderVisit(root, celast.NewExprVisitor(func(e celast.Expr) {
+		if object, key := selection(e); key != "" {
+			for outer, _ := selection(object); outer != nil; outer, _ = selection(object) {
+				object = outer
+			}
+			if name := object.AsIdent(); name != varResult && name != varBefore {
+				keys = append(keys, key)
+			}
+		}
+	}))
+	return keys
+}
+
+// selection returns what e looks into, if anything, and the key if that is a constant.
+func selection(e celast.Expr) (object celast.Expr, key string) {
+	if e.Kind() == celast.SelectKind {
+		return e.AsSelect().Operand(), e.AsSelect().FieldName()
+	}
+	var index celast.Expr
+	switch call := e.AsCall(); call.FunctionName() {
+	case operators.Index, operators.OptIndex, operators.OptSelect:
+		object, index = call.Args()[0], call.Args()[1]
+	case operators.In:
+		index, object = call.Args()[0], call.Args()[1]
+	default:
+		return nil, ""
+	}
+	constant, _ := index.AsLiteral().(types.String)
+	return object, string(constant)
 }
 
 // scope holds the variables' values.

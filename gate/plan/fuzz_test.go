@@ -23,7 +23,7 @@ func FuzzArguments(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if err := schema.check(text); err != nil {
+		if err := schema.check(text, nil); err != nil {
 			if code := gate.Refusal(err).Code; code != gate.CodeInvalid && code != gate.CodeLimit {
 				t.Fatalf("refused as %s: %v", code, err)
 			}

@@ -1,10 +1,12 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -44,13 +46,40 @@ func (u *Upstream) Offers(ctx context.Context) ([]Offer, error) {
 	return offers, nil
 }
 
-// Missing returns the tools that the recipe names and that are not among offers. A misspelt name there loses a rule.
+// Missing returns the tools that the recipe names and that are not among offers.
 func (r *Recipe) Missing(offers []Offer) []string {
 	named := slices.Concat(r.Read, r.Deny, slices.Sorted(maps.Keys(r.Write)))
 	return slices.DeleteFunc(named, func(tool string) bool {
 		return slices.ContainsFunc(offers, func(o Offer) bool { return o.Original == tool })
 	})
 }
+
+// checkNames refuses a recipe whose rules or denials may be meant for a tool that they do not reach.
+// A denial of a tool that is not there is harmless, unless a listed tool has nearly that name.
+func (u *Upstream) checkNames(tools map[string]Tool) error {
+	withheld := func(setting, name string) error {
+		return gate.Errorf(gate.CodeUnavailable, "the config of upstream %s has %s for %q, a tool that the server does not list, "+
+			"so all its writes are withheld until the owner corrects or removes that", u.Name, setting, name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(u.Write)) {
+		if _, listed := tools[name]; !listed {
+			return withheld("a write table", name)
+		}
+	}
+	for _, name := range u.Deny {
+		if _, listed := tools[name]; listed {
+			continue
+		}
+		for tool := range tools {
+			if u.Mode(tool) == ModePlan && strings.EqualFold(unpunctuated.Replace(tool), unpunctuated.Replace(name)) {
+				return withheld("a denial", name)
+			}
+		}
+	}
+	return nil
+}
+
+var unpunctuated = strings.NewReplacer("_", "", "-", "", ".", "")
 
 // RuleMessages words a tool's rules for the agent.
 func (r *Recipe) RuleMessages(tool string) (messages []string) {
@@ -95,7 +124,7 @@ func (u *Upstream) plannable(tools map[string]Tool, name string) error {
 	if u.Mode(name) != ModePlan {
 		return gate.Errorf(gate.CodeInvalid, "%.130q is not offered as a plan of upstream %s", name, u.Name)
 	}
-	if err := u.usable(tools, name); err != nil {
+	if err := cmp.Or(u.usable(tools, name), u.checkNames(tools)); err != nil {
 		return err
 	}
 	if before := u.write(name).Before; before != nil {

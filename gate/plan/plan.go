@@ -25,41 +25,50 @@ const (
 // exactly keeps raw JSON as it was written, white space aside.
 var exactly = jsontext.PreserveRawStrings(true)
 
-// Kind implements gate.Kind and gate.Effect over the configured upstreams, by name.
+// Kind implements gate.Kind and gate.QueuedEffect over the configured upstreams, by name.
 type Kind map[string]*Upstream
 
-// request is what an agent asks for: a call, or the undoing of a plan.
-type request struct {
-	Upstream  string         `json:"upstream"`
-	Tool      string         `json:"tool,omitempty"`
-	Arguments jsontext.Value `json:"arguments,omitzero"`
-	Undo      string         `json:"undo,omitempty"`
-}
-
-// CallRequest returns the request for a call of the upstream's tool.
-func (u *Upstream) CallRequest(tool string, arguments jsontext.Value) ([]byte, error) {
-	return json.Marshal(request{Upstream: u.Name, Tool: tool, Arguments: arguments}, exactly)
-}
-
-// UndoRequest returns the request to undo a plan.
-func (u *Upstream) UndoRequest(id string) ([]byte, error) {
-	return json.Marshal(request{Upstream: u.Name, Undo: id})
-}
-
 type payload struct {
-	Upstream    string         `json:"upstream"`
-	Tool        string         `json:"tool"`
-	Arguments   jsontext.Value `json:"arguments"`
-	Label       string         `json:"label,omitempty"`
-	Before      jsontext.Value `json:"before,omitzero"`
-	After       jsontext.Value `json:"after,omitzero"`
-	Undoes      string         `json:"undoes,omitempty"`
-	Fingerprint string         `json:"fingerprint"`
+	Upstream  string         `json:"upstream"`
+	Tool      string         `json:"tool"`
+	Arguments jsontext.Value `json:"arguments"`
+	Label     string         `json:"label,omitempty"`
+	// A large value is stored as an attachment, and its digest stands here in its place.
+	Before       jsontext.Value `json:"before,omitzero"`
+	BeforeDigest string         `json:"beforeDigest,omitempty"`
+	After        jsontext.Value `json:"after,omitzero"`
+	AfterDigest  string         `json:"afterDigest,omitempty"`
+	Undoes       string         `json:"undoes,omitempty"`
+	Fingerprint  string         `json:"fingerprint"`
 }
 
-func parse(text []byte) (p payload, err error) {
-	err = json.Unmarshal(text, &p)
+// maxInlineBytes is the largest value that a payload holds itself.
+const maxInlineBytes = 32 << 10
+
+// parse reads a payload, with the values that it names by digest.
+func parse(stored gate.Payload) (p payload, err error) {
+	err = json.Unmarshal(stored.Bytes, &p)
+	if err == nil && p.BeforeDigest != "" {
+		p.Before, err = stored.Load(gate.Stored{Digest: p.BeforeDigest})
+	}
+	if err == nil && p.AfterDigest != "" {
+		p.After, err = stored.Load(gate.Stored{Digest: p.AfterDigest})
+	}
 	return p, err
+}
+
+// encode is the reverse of parse.
+func (p payload) encode() (text []byte, attachments []gate.NewAttachment, err error) {
+	detach := func(name string, value *jsontext.Value, digest *string) {
+		if len(*value) > maxInlineBytes {
+			attachments = append(attachments, gate.NewAttachment{Name: name, Content: *value})
+			*value, *digest = nil, gate.Digest(*value)
+		}
+	}
+	detach("before", &p.Before, &p.BeforeDigest)
+	detach("after", &p.After, &p.AfterDigest)
+	text, err = json.Marshal(p, exactly)
+	return text, attachments, err
 }
 
 func (p payload) label() string { return cmp.Or(p.Label, p.Upstream+": "+p.Tool) }
@@ -67,7 +76,7 @@ func (p payload) label() string { return cmp.Or(p.Label, p.Upstream+": "+p.Tool)
 // title reaches the log and notices, so it never shows a text, which may be a secret.
 func (p payload) title() string {
 	title := p.label()
-	if change, ok := inline(p.Before, p.After); ok && figure(p.Before) && figure(p.After) && len(title+change) < 200 {
+	if change, ok := inline(p.Before, p.After); ok && isScalar(p.Before) && isScalar(p.After) && len(title+change) < 200 {
 		title += ": " + change
 	}
 	if p.Undoes != "" {
@@ -76,8 +85,8 @@ func (p payload) title() string {
 	return title
 }
 
-func (k Kind) open(text []byte) (*Upstream, payload, error) {
-	p, err := parse(text)
+func (k Kind) open(stored gate.Payload) (*Upstream, payload, error) {
+	p, err := parse(stored)
 	if err != nil {
 		return nil, p, err
 	}
@@ -105,15 +114,15 @@ func (k Kind) Draft(ctx context.Context, text []byte, own gate.Lookup) (gate.Dra
 }
 
 // Revise implements gate.Kind. An edit is new arguments, or the whole payload with new arguments in it.
-func (k Kind) Revise(ctx context.Context, text, edit []byte) (gate.Draft, error) {
-	u, old, err := k.open(text)
+func (k Kind) Revise(ctx context.Context, stored gate.Payload, edit []byte) (gate.Draft, error) {
+	u, old, err := k.open(stored)
 	if err != nil {
 		return gate.Draft{}, err
 	}
 	arguments := jsontext.Value(bytes.TrimPrefix(edit, []byte("\uFEFF"))).Clone()
-	if whole, err := parse(arguments); err == nil && whole.Fingerprint == old.Fingerprint && whole.Arguments != nil {
+	if whole := (payload{}); json.Unmarshal(arguments, &whole) == nil && whole.Fingerprint == old.Fingerprint && whole.Arguments != nil {
 		// The rest follows from the arguments. Were it changed alone, the old call would be approved.
-		if whole.Upstream != old.Upstream || whole.Tool != old.Tool || same(whole.Arguments, old.Arguments) && !same(arguments, text) {
+		if whole.Upstream != old.Upstream || whole.Tool != old.Tool || same(whole.Arguments, old.Arguments) && !same(arguments, stored.Bytes) {
 			return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "an edit changes a plan's arguments only")
 		}
 		arguments = whole.Arguments
@@ -124,23 +133,23 @@ func (k Kind) Revise(ctx context.Context, text, edit []byte) (gate.Draft, error)
 	// Saving an untouched file must not quietly take in a value that has drifted.
 	if bytes.Equal(arguments, old.Arguments) {
 		checks := u.check(old)
-		return gate.Draft{Payload: text, Title: old.title(), Checks: checks}, old.refusal(checks)
+		return gate.Draft{Payload: stored.Bytes, Title: old.title(), Checks: checks}, old.refusal(checks)
 	}
 	return u.draft(ctx, payload{Tool: old.Tool, Arguments: arguments, Fingerprint: old.Fingerprint})
 }
 
-// Editable implements gate.Kind.
-func (Kind) Editable(text []byte) []byte {
-	p, err := parse(text)
-	if err != nil || p.Arguments.Indent(jsontext.WithIndent("  ")) != nil {
-		return nil
+// Refresh implements gate.Refresher: the same call, drawn up against what the upstream says now.
+func (k Kind) Refresh(ctx context.Context, stored gate.Payload) (gate.Draft, error) {
+	u, old, err := k.open(stored)
+	if err != nil {
+		return gate.Draft{}, err
 	}
-	return append(p.Arguments, '\n')
+	return u.draft(ctx, payload{Tool: old.Tool, Arguments: old.Arguments, Undoes: old.Undoes})
 }
 
 // Check implements gate.Kind. It asks the upstream nothing, so it leaves out the rules that need its result.
-func (k Kind) Check(text []byte) gate.Checks {
-	u, p, err := k.open(text)
+func (k Kind) Check(stored gate.Payload) gate.Checks {
+	u, p, err := k.open(stored)
 	if err != nil {
 		return uncheckable(err)
 	}

@@ -3,19 +3,17 @@ package plan
 import (
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
 // Present implements gate.Kind.
-func (Kind) Present(proposal gate.Proposal, load func(gate.Stored) ([]byte, error)) (gate.Content, error) {
+func (Kind) Present(proposal gate.Proposal, load gate.Loader) (gate.Content, error) {
 	d, err := details(proposal, load)
 	return gate.Content{Next: next(proposal), Details: d}, err
 }
 
-func details(proposal gate.Proposal, load func(gate.Stored) ([]byte, error)) (api.PlanDetails, error) {
+func details(proposal gate.Proposal, load gate.Loader) (api.PlanDetails, error) {
 	c := api.PlanDetails{PlanID: proposal.ID}
 	if load == nil {
 		return c, nil
@@ -24,23 +22,17 @@ func details(proposal gate.Proposal, load func(gate.Stored) ([]byte, error)) (ap
 	if err != nil {
 		return c, err
 	}
-	p, err := parse(text)
+	p, err := parse(gate.Payload{Bytes: text, Load: load})
 	if err != nil {
 		return c, err
 	}
 	if p.After != nil {
-		c.Diff = diff(p.label(), p.Before, p.After)
+		c.Diff = describeChange(p.label(), p.Before, p.After)
 	}
 	if proposal.Edited() {
 		c.Arguments = p.Arguments
 	}
-	if proposal.Evidence.Digest == "" {
-		return c, nil
-	}
-	var e evidence
-	if text, err = load(proposal.Evidence); err == nil {
-		err = json.Unmarshal(text, &e)
-	}
+	e, err := loadEvidence(proposal, load)
 	c.Result, c.Expected, c.Found = e.Result, e.Expected, e.Found
 	return c, err
 }
@@ -49,12 +41,19 @@ func next(p gate.Proposal) string {
 	switch p.State {
 	case gate.Pending:
 		return fmt.Sprintf("Nothing is live yet: tell the owner to review it with `aactl approve %s`, then call get_plan with waitSeconds, and wait again for as long as it is pending.", p.ID)
+	case gate.Approved:
+		return "The owner approved it, and it waits for its turn; nothing is live yet, so call get_plan with waitSeconds."
 	case gate.Running:
 		return "The call is being made; call get_plan with waitSeconds."
+	case gate.Revoked:
+		return "The owner took the approval back before any call was made, so stop and ask what they want."
 	case gate.Applied:
 		what := "The change"
 		if p.Edited() {
 			what = "The owner's edit of the change, in arguments,"
+		}
+		if p.Code == gate.CodeOwnersWord {
+			return what + " was made, by the owner's word; the gate has not verified it, so say so when you report it."
 		}
 		if !p.Verified {
 			return what + " was accepted by the upstream but not verified, so read message and result, and say so when you report it."
@@ -76,6 +75,10 @@ func afterFailure(p gate.Proposal) string {
 	switch {
 	case p.Code == gate.CodeDrift:
 		return "No call was made, because the target changed; read it again, and propose anew if the change is still wanted."
+	case p.Code == gate.CodeOwnersWord:
+		return "The call was sent, and by the owner's word it failed; ask them before you propose it again."
+	case p.Code == gate.CodeCancelled:
+		return "The owner cancelled it before any call was made, so stop and ask what they want."
 	case p.Code != CodeUpstreamError:
 		return "No call was made; read message, and propose anew once its cause is gone."
 	case p.Verified:

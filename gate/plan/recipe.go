@@ -8,14 +8,15 @@ import (
 
 // The tools that the adapter adds to every upstream's.
 const (
-	toolUndo = "propose_undo"
-	toolGet  = "get_plan"
-	toolList = "list_plans"
+	toolUndo     = "propose_undo"
+	toolGet      = "get_plan"
+	toolList     = "list_plans"
+	toolWithdraw = "withdraw_plan"
 )
 
 const proposePrefix = "propose_"
 
-// Recipe is the owner's word on an upstream's tools.
+// Recipe is the owner's config for an upstream's tools.
 type Recipe struct {
 	Read  []string          `toml:"read"`
 	Deny  []string          `toml:"deny"`
@@ -32,6 +33,14 @@ type Write struct {
 	Undo   *Undo   `toml:"undo"`
 
 	label, after *expression
+}
+
+// ruleKeys returns the keys that the rules may read in the arguments.
+func (w *Write) ruleKeys() (keys []string) {
+	for _, rule := range w.Rules {
+		keys = append(keys, rule.require.keys...)
+	}
+	return keys
 }
 
 // Before reads the value that a call changes.
@@ -114,7 +123,9 @@ func (r *Recipe) Resolve(name string) (tool string, ok bool) {
 	return tool, !reserved(name) && r.Mode(tool) == ModePlan && r.planName(tool) == name
 }
 
-func reserved(name string) bool { return name == toolUndo || name == toolGet || name == toolList }
+func reserved(name string) bool {
+	return name == toolUndo || name == toolGet || name == toolList || name == toolWithdraw
+}
 
 // ValidToolName reports whether MCP allows name for a tool.
 func ValidToolName(name string) bool {

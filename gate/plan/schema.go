@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,7 +33,7 @@ type Schema struct {
 
 // NewSchema compiles an input schema.
 func NewSchema(text []byte) (*Schema, error) {
-	if err := CheckJSON(text, nil); err != nil {
+	if err := CheckJSON(text); err != nil {
 		return nil, err
 	}
 	doc, err := decode(text)
@@ -73,18 +74,17 @@ func (p pattern) MatchString(s string) bool {
 // meter runs at every subschema. The validator has no other way to stop it than a panic.
 type meter struct{ *Schema }
 
-func (m meter) Validate(*jsonschema.ValidatorContext, any) {
+func (m meter) Validate(*jsonschema.ValidatorContext, any) { m.spend() }
+
+func (m meter) spend() {
 	if m.spent++; m.spent > maxValidations || m.spent%64 == 0 && time.Now().After(m.deadline) {
 		panic(m)
 	}
 }
 
-func (s *Schema) check(arguments jsontext.Value) (err error) {
-	declared := []string{}
-	for name := range s.compiled.Properties {
-		declared = append(declared, name)
-	}
-	if err := CheckJSON(arguments, declared); err != nil {
+// check holds arguments against the schema. ruleKeys are the keys that the owner's rules read.
+func (s *Schema) check(arguments jsontext.Value, ruleKeys []string) (err error) {
+	if err := CheckJSON(arguments); err != nil {
 		return err
 	}
 	v, err := decode(arguments)
@@ -99,6 +99,11 @@ func (s *Schema) check(arguments jsontext.Value) (err error) {
 		}
 	}()
 	s.spent, s.deadline = 0, time.Now().Add(validateTimeout)
+	keys := spelling{byFold(slices.Values(ruleKeys)), map[*jsonschema.Schema]map[string][]string{}, meter{s}.spend}
+	if err := keys.check(v, []*jsonschema.Schema{s.compiled}); err != nil {
+		return err
+	}
+	s.spent = 0
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(v)); ok {
 		return quoting(gate.CodeInvalid, "the arguments do not fit the tool's schema", "%.800s", strings.Join(causes(invalid, nil), "; "))
 	}

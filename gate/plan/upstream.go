@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"sync/atomic"
 	"time"
 
 	"agentapprovals/gate"
@@ -13,12 +12,12 @@ type Upstream struct {
 	Name string
 	// Address is where calls go. Changing it changes every plan's fingerprint.
 	Address string
-	TTL     time.Duration
-	Wait    time.Duration
-	Server  Server
-
-	// successor is the config that replaced the one that this is part of.
-	successor atomic.Pointer[Kind]
+	// Remote is whether the server runs elsewhere, where the gate cannot stop it.
+	Remote      bool
+	CallTimeout time.Duration
+	TTL         time.Duration
+	Wait        time.Duration
+	Server      Server
 }
 
 // Find returns the upstream of that name.
@@ -27,23 +26,4 @@ func (k Kind) Find(name string) (*Upstream, error) {
 		return u, nil
 	}
 	return nil, gate.Errorf(gate.CodeNotFound, "no upstream %.64q is configured; `aactl upstream list` shows the owner those that are", name)
-}
-
-// GiveWay puts next in force for the plans that were claimed under k and still wait for their turn.
-func (k Kind) GiveWay(next Kind) {
-	for _, u := range k {
-		u.successor.Store(&next)
-	}
-}
-
-// inForce returns u as it is configured now, or nil if it was removed or is another server.
-func (u *Upstream) inForce() *Upstream {
-	for next := u.successor.Load(); next != nil; next = u.successor.Load() {
-		replacement := (*next)[u.Name]
-		if replacement == nil || replacement.Server != u.Server {
-			return nil
-		}
-		u = replacement
-	}
-	return u
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	stdjson "encoding/json"
 	"fmt"
 	"maps"
@@ -9,9 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"agentapprovals/gate/diff"
 
 	"agentapprovals/gate"
 )
@@ -60,7 +62,54 @@ func exact(number string) string {
 	if digits = strings.TrimLeft(digits, "0"); digits == "" {
 		return "0"
 	}
-	return fmt.Sprint(negative, digits, "e", exponent)
+	if negative {
+		digits = "-" + digits
+	}
+	return digits + "e" + strconv.FormatInt(exponent, 10)
+}
+
+// canonical spells valid JSON one way only, whatever its key order, white space, escapes or way of writing a number.
+func canonical(text jsontext.Value) (jsontext.Value, error) {
+	v, err := decode(text)
+	if err != nil {
+		return nil, err
+	}
+	number := json.MarshalFunc(func(n stdjson.Number) ([]byte, error) { return []byte(exact(string(n))), nil })
+	return json.Marshal(v, json.Deterministic(true), json.WithMarshalers(number))
+}
+
+// member is one of a JSON object's, exactly as it is written.
+type member struct {
+	name           string
+	rawName, value jsontext.Value
+}
+
+// members returns those of a valid JSON object, in their order.
+func members(object jsontext.Value) (all []member) {
+	d := jsontext.NewDecoder(bytes.NewReader(object))
+	for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; {
+		var m member
+		m.rawName, _ = d.ReadValue()
+		m.rawName = m.rawName.Clone()
+		m.value, err = d.ReadValue()
+		m.value = m.value.Clone()
+		err = cmp.Or(err, json.Unmarshal(m.rawName, &m.name))
+		all = append(all, m)
+	}
+	return all
+}
+
+// without returns a valid JSON object less one member, and that member's value if it was there.
+func without(object jsontext.Value, name string) (rest, value jsontext.Value) {
+	var kept [][]byte
+	for _, m := range members(object) {
+		if m.name == name {
+			value = m.value
+		} else {
+			kept = append(kept, slices.Concat(m.rawName, []byte(":"), m.value))
+		}
+	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(kept, []byte(","))), value
 }
 
 // longestInline is the most that a value may take up and still be shown on one line with another.
@@ -72,15 +121,15 @@ func inline(before, after jsontext.Value) (string, bool) {
 	return fmt.Sprintf("%s → %s", before, after), ok
 }
 
-// figure reports whether v is a number or a truth value.
-func figure(v jsontext.Value) bool { return v.Kind() == '0' || v.Kind() == 't' || v.Kind() == 'f' }
+// isScalar reports whether v is a number or a truth value.
+func isScalar(v jsontext.Value) bool { return v.Kind() == '0' || v.Kind() == 't' || v.Kind() == 'f' }
 
-// diff shows a change exactly: on one line if it is short, and else line by line.
-func diff(label string, before, after jsontext.Value) string {
+// describeChange shows a change exactly: on one line if it is short, and else line by line.
+func describeChange(label string, before, after jsontext.Value) string {
 	if line, ok := inline(before, after); ok {
 		return label + ": " + line
 	}
-	return label + "\n" + udiff.Unified("before", "after", lines(before), lines(after))
+	return label + "\n" + diff.Unified(lines(before), lines(after))
 }
 
 // lines returns a text as it is, nothing for no value, and anything else as indented JSON.

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"os/exec"
@@ -33,12 +34,12 @@ const token = "bench"
 
 // fill stores n rejected documents through the real gate, chain and all.
 func fill(b *testing.B, dir string, n int) {
-	dt.Must(b, os.MkdirAll(dir, 0o700))
+	dt.Must(b, os.MkdirAll(filepath.Join(dir, store.FolderName), 0o700))
 	s, err := store.Open(dir)
 	dt.Must(b, err)
 	self := dt.Self()
 	g, err := gate.Open(s, gate.Policy{
-		Owner: &self, Service: self, TTL: time.Hour, MaxPending: n + 1,
+		Owner: &self, Service: self, TTL: time.Hour, MaxPending: n + 1, MaxStoredBytes: math.MaxInt64,
 		Kinds: map[gate.KindName]gate.Kind{api.KindDocument: kind.Kind{Rules: kind.Rules{MaxBytes: 1024}, Destination: export.Folder(dir)}},
 	}, slog.New(slog.DiscardHandler))
 	dt.Must(b, err)
@@ -51,12 +52,12 @@ func fill(b *testing.B, dir string, n int) {
 
 	var all errgroup.Group
 	var begun atomic.Int64
-	for range 128 {
+	for range 2 {
 		all.Go(func() (err error) {
 			for err == nil && begun.Add(1) <= int64(n) {
 				markdown, key := document()
 				var p gate.View
-				if p, err = proposer.Propose(ctx, api.KindDocument, []byte(markdown), key); err == nil {
+				if p, err = proposer.Propose(ctx, gate.Submission{Kind: api.KindDocument, Request: []byte(markdown), Key: key}); err == nil {
 					_, err = reviewer.Reject(gate.Target{ID: p.ID, Digest: p.Payload.Digest}, "no")
 				}
 			}
@@ -72,16 +73,16 @@ func fill(b *testing.B, dir string, n int) {
 func withStored(b *testing.B, n int) *dt.Daemon {
 	d := dt.New(b, dt.Self(), dt.Self(), unlimited)
 	if n == 0 || *cache == "" {
-		fill(b, d.Database(), n)
+		fill(b, d.State, n)
 		return d
 	}
-	kept := filepath.Join(*cache, fmt.Sprint(n))
+	kept := filepath.Join(*cache, fmt.Sprint("state-", n))
 	if _, err := os.Stat(kept); err != nil {
 		dt.Must(b, os.RemoveAll(kept+".new"))
 		fill(b, kept+".new", n)
 		dt.Must(b, os.Rename(kept+".new", kept))
 	}
-	dt.Must(b, exec.Command("cp", "-a", kept, d.Database()).Run())
+	dt.Must(b, exec.Command("cp", "-a", filepath.Join(kept, store.FolderName), d.Database()).Run())
 	dt.Must(b, exec.Command("sync", "--file-system", d.Database()).Run())
 	return d
 }

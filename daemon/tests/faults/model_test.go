@@ -58,14 +58,15 @@ func (r *modelRun) propose(t *rapid.T) {
 	agent, content := rapid.IntRange(0, 1).Draw(t, "agent"), rapid.IntRange(0, 3).Draw(t, "content")
 	kind := rapid.SampledFrom([]gate.KindName{api.KindDocument, api.KindPlan, api.KindCheckpoint}).Draw(t, "kind")
 	key := rapid.SampledFrom([]string{"", "", "", "a", "b", "c"}).Draw(t, "key")
-	request := modelContent(kind, content)
+	s := gate.Submission{Kind: kind, Request: modelContent(kind, content)}
 	if kind == api.KindPlan {
 		var err error
-		request, err = r.world.upstream(plan.Recipe{}).CallRequest("set", request)
+		s, err = r.world.upstream(plan.Recipe{}).Call(ctx, "set", s.Request)
 		modelMust(t, err)
 	}
 	p, no := r.model.propose(agent, kind, content, key)
-	v, err := r.world.agents[agent].Propose(ctx, kind, request, key)
+	s.Key = key
+	v, err := r.world.agents[agent].Propose(ctx, s)
 	if no == nil && p.id == "" {
 		p.id, p.digest = v.ID, v.Payload.Digest
 	}
@@ -99,7 +100,7 @@ func (r *modelRun) decide(t *rapid.T) {
 		"reject":    func() (gate.View, error) { return owner.Reject(target, "") },
 		"revoke":    func() (gate.View, error) { return owner.Revoke(ctx, target) },
 		"renew":     func() (gate.View, error) { return owner.Renew(ctx, target) },
-		"reconcile": func() (gate.View, error) { return owner.Reconcile(ctx, target) },
+		"reconcile": func() (gate.View, error) { return owner.Reconcile(ctx, target, "") },
 		"abandon":   func() (gate.View, error) { return owner.Abandon(ctx, target) },
 	}[verb]()
 	r.judge(t, p, no, v, err)
@@ -108,11 +109,11 @@ func (r *modelRun) decide(t *rapid.T) {
 		modelMust(t, err)
 		// A renewed document can be edited again, even back to what the agent sent.
 		p.submitted = cmp.Or(p.submitted, p.digest)
-		kept := gate.Digest(review.Submitted) == p.submitted || gate.Digest(review.Source) == p.submitted
+		kept := gate.Digest(review.Contents[review.Original.Digest]) == p.submitted
 		if review.Original.Digest != p.submitted || !kept {
 			t.Fatal("the edit did not keep the agent's version")
 		}
-		p.digest = gate.Digest(review.Source)
+		p.digest = gate.Digest(review.Contents[review.Payload.Digest])
 	}
 }
 
@@ -164,7 +165,7 @@ func (r *modelRun) compare(t *rapid.T) {
 	if w.value != r.model.value || w.effects != r.model.effects {
 		t.Fatalf("the value is %d after %d effects; want %d after %d", w.value, w.effects, r.model.value, r.model.effects)
 	}
-	page, err := w.reviewer.List("", 0, gate.MaxPage)
+	page, err := w.reviewer.List(gate.Query{Limit: gate.MaxPage})
 	modelMust(t, err)
 	if len(page.Views) != min(len(r.model.all), gate.MaxPage) {
 		t.Fatalf("%d proposals are stored, want %d", len(page.Views), len(r.model.all))

@@ -72,11 +72,11 @@ func (w *modelWorld) open(t *rapid.T) {
 	for _, dir := range []string{"db", "approved"} {
 		modelMust(t, os.MkdirAll(filepath.Join(w.dir, dir), 0o700))
 	}
-	w.store, err = store.Open(filepath.Join(w.dir, "db"))
+	w.store, err = store.Open(w.dir)
 	modelMust(t, err)
 	w.dark.Store(false)
 	w.gate, err = gate.Open(modelDisk{w.store, w}, gate.Policy{
-		Owner: new(uint32(dt.OwnerUID)), Service: dt.ServiceUID, TTL: modelTTL, MaxPending: modelMaxPending,
+		Owner: new(uint32(dt.OwnerUID)), Service: dt.ServiceUID, TTL: modelTTL, MaxPending: modelMaxPending, MaxStoredBytes: 1 << 30,
 		Kinds: map[gate.KindName]gate.Kind{
 			api.KindDocument:   document.Kind{Rules: document.Rules(c.Document), Destination: modelFolder{export.Folder(filepath.Join(w.dir, "approved")), w}},
 			api.KindPlan:       plan.Kind{"shop": w.upstream(c.Upstreams["shop"].Recipe)},
@@ -104,7 +104,7 @@ func (w *modelWorld) close(t *rapid.T) {
 }
 
 func (w *modelWorld) upstream(r plan.Recipe) *plan.Upstream {
-	return &plan.Upstream{Recipe: r, Name: "shop", Server: modelShop{w}}
+	return &plan.Upstream{Recipe: r, Name: "shop", CallTimeout: modelTTL, Server: modelShop{w}}
 }
 
 // effect counts an attempt, and lets the fault have its way with it.
@@ -127,11 +127,11 @@ type modelDisk struct {
 	world *modelWorld
 }
 
-func (d modelDisk) Update(change func(gate.Tx) error) error {
+func (d modelDisk) Update(room gate.Room, change func(gate.Tx) error) error {
 	if d.world.dark.Load() {
 		return nil
 	}
-	return d.Store.Update(change)
+	return d.Store.Update(room, change)
 }
 
 type modelFolder struct {

@@ -1,15 +1,22 @@
 package daemon
 
 import (
+	"cmp"
+
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
-func (o owner) agents(*request) (any, error) {
+func (o owner) agents(*request) (any, error) { return o.listAgents() }
+
+func (o owner) listAgents() (api.Agents, error) {
 	agents, err := o.reviewer.Agents()
 	var out api.Agents
 	for _, a := range agents {
-		out.Agents = append(out.Agents, publicAgent(a))
+		used, errUsage := o.reviewer.Usage(a)
+		public := publicAgent(a)
+		public.StoredBytes, err = used.StoredBytes, cmp.Or(err, errUsage)
+		out.Agents = append(out.Agents, public)
 	}
 	return out, err
 }

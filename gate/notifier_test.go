@@ -22,7 +22,7 @@ func (s slow) Create(id string, b []byte) error {
 	return s.Folder.Create(id, b)
 }
 
-func TestWaiterIsNotToldOlderNews(t *testing.T) {
+func TestWaiterOnARunningExportGetsItsOutcome(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		folder := slow{r.folder, make(chan struct{})}
@@ -30,7 +30,7 @@ func TestWaiterIsNotToldOlderNews(t *testing.T) {
 		a := r.agent("a", false)
 		p := r.propose(a, "A")
 		heard := make(chan gate.State, 1)
-		// The export is claimed and waited for between the approval's commit and its announcement.
+		// The export is claimed and waited for before the approval has been answered.
 		r.afterUpdate = func() {
 			go func() { _, _ = a.Export(t.Context(), p.ID) }()
 			synctest.Wait()

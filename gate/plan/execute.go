@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,21 +29,35 @@ func notCalled(code gate.Code, format string, args ...any) gate.Outcome {
 	return gate.Outcome{State: gate.Failed, Code: code, Message: "no call was made: " + fmt.Sprintf(format, args...)}
 }
 
-// Carry implements gate.Effect: check the rules, read the value again, call, read back.
-func (k Kind) Carry(ctx context.Context, _ string, text []byte) gate.Outcome {
-	u, p, err := k.open(text)
+// Queue implements gate.QueuedEffect.
+func (Kind) Queue(text []byte) string {
+	var p struct {
+		Upstream string `json:"upstream"`
+	}
+	_ = json.Unmarshal(text, &p) // Execute refuses a payload that cannot be read.
+	return p.Upstream
+}
+
+// MayStillRun implements gate.QueuedEffect. A server that is not remote ends with the daemon.
+func (k Kind) MayStillRun(p gate.Proposal, text []byte) bool {
+	u := k[k.Queue(text)]
+	return u != nil && u.Remote && p.Code != CodeUpstreamError
+}
+
+// Execute implements gate.Effect: check the rules, read the value again, call, read back.
+func (k Kind) Execute(ctx context.Context, _ string, stored gate.Payload, output io.Writer) gate.Outcome {
+	u, p, err := k.open(stored)
 	if err != nil {
 		return notCalled(gate.CodeDrift, "%v", err)
 	}
 	defer u.Server.Hold()()
-	if u = u.inForce(); u == nil {
-		return notCalled(gate.CodeDrift, "upstream %s was removed or given another address while the plan waited for its turn", p.Upstream)
-	}
 	if err := u.check(p).Err(); err != nil {
 		return notCalled(gate.CodeChecksFailed, "%v", err)
 	}
 	s, found, err := u.current(ctx, p)
-	if err != nil {
+	if ctx.Err() != nil {
+		return notCalled(gate.CodeCancelled, "%v", gate.ErrCancelled)
+	} else if err != nil {
 		return notCalled(gate.Refusal(err).Code, "%v", err)
 	}
 	if found != nil && !same(found, p.Before) {
@@ -52,15 +67,35 @@ func (k Kind) Carry(ctx context.Context, _ string, text []byte) gate.Outcome {
 		return notCalled(gate.CodeChecksFailed, "%v", err)
 	}
 
-	reply, err := u.Server.Write(ctx, p.Tool, p.Arguments, io.Discard)
-	switch {
-	case errors.Is(err, ErrNotSent):
-		return notCalled(gate.CodeUnavailable, "%v", u.unavailable(err))
-	case err != nil:
-		return gate.Outcome{State: gate.Unknown, Code: CodeUnanswered, Message: fmt.Sprintf("the call was sent and not answered: %.600v", err)}
+	call, cancel := context.WithTimeoutCause(ctx, u.CallTimeout, fmt.Errorf("it took longer than call_timeout, %s", u.CallTimeout))
+	defer cancel()
+	reply, err := u.Server.Write(call, p.Tool, p.Arguments, output)
+	if err != nil {
+		return u.unanswered(context.Cause(call), err)
 	}
-	_, found, err = u.read(ctx, p)
+	// The call has been made, so a cancellation now would only lose its verification.
+	_, found, err = u.read(context.WithoutCancel(ctx), p)
 	return p.judge(reply, found, err)
+}
+
+// unanswered is the outcome of a call that failed with err. stoppedBy is why the gate stopped it, if it did.
+func (u *Upstream) unanswered(stoppedBy, err error) gate.Outcome {
+	cancelled := errors.Is(stoppedBy, gate.ErrCancelled)
+	switch unsent := errors.Is(err, ErrNotSent); {
+	case unsent && cancelled:
+		return notCalled(gate.CodeCancelled, "%v", stoppedBy)
+	case unsent:
+		return notCalled(gate.CodeUnavailable, "%v", u.unavailable(err))
+	}
+	o := gate.Outcome{State: gate.Unknown, Code: CodeUnanswered, Message: fmt.Sprintf("the call was sent and not answered: %.600v", cmp.Or(stoppedBy, err))}
+	if cancelled {
+		o.Code = gate.CodeCancelled
+	}
+	if remote, ok := errors.AsType[*StillRunningError](err); ok {
+		o.StillRunning, o.Stopped = true, remote.Stopped
+		o.Message += "; it may still be running, so other plans on " + u.Name + " wait until it ends or the owner settles it"
+	}
+	return o
 }
 
 // judge weighs a reply against the value read back, which is nil if there is none.
@@ -103,10 +138,10 @@ func (u *Upstream) current(ctx context.Context, p payload) (scope, jsontext.Valu
 	return u.read(ctx, p)
 }
 
-// stands returns nil if the value is what p set it to.
-func (u *Upstream) stands(ctx context.Context, p payload) error {
+// verifyAfter returns nil if the value is what p set it to.
+func (u *Upstream) verifyAfter(ctx context.Context, p payload) error {
 	if p.After == nil {
-		return fmt.Errorf("no read-back is configured for %s", p.Tool)
+		return fmt.Errorf("%w for %s", gate.ErrNoReadBack, p.Tool)
 	}
 	_, found, err := u.current(ctx, p)
 	if err == nil && !same(found, p.After) {
@@ -116,16 +151,21 @@ func (u *Upstream) stands(ctx context.Context, p payload) error {
 }
 
 // Drift implements gate.Drifter.
-func (k Kind) Drift(ctx context.Context, text []byte) error {
-	u, p, err := k.open(text)
+func (k Kind) Drift(ctx context.Context, stored gate.Payload) error {
+	u, p, err := k.open(stored)
 	if err != nil {
 		return gate.Errorf(gate.CodeDrift, "%v", err)
 	}
 	_, found, err := u.current(ctx, p)
-	if err == nil && found != nil && !same(found, p.Before) {
-		err = gate.Errorf(gate.CodeDrift, "%s", p.moved(found))
+	switch {
+	case err != nil:
+		return err
+	case found == nil:
+		return gate.Errorf(gate.CodeInvalid, "the config does not say how to read what %s changes", p.Tool)
+	case !same(found, p.Before):
+		return gate.Errorf(gate.CodeDrift, "%s", p.moved(found))
 	}
-	return err
+	return nil
 }
 
 func (p payload) moved(found jsontext.Value) string {
@@ -133,10 +173,11 @@ func (p payload) moved(found jsontext.Value) string {
 }
 
 // Verify implements gate.Effect.
-func (k Kind) Verify(ctx context.Context, _ string, text []byte) error {
-	u, p, err := k.open(text)
-	if err != nil {
+func (k Kind) Verify(ctx context.Context, _ string, stored gate.Payload) error {
+	u, p, err := k.open(stored)
+	// A plan with no read-back has none even when its upstream is gone.
+	if err != nil && (p.Tool == "" || p.After != nil || p.AfterDigest != "") {
 		return err
 	}
-	return u.stands(ctx, p)
+	return u.verifyAfter(ctx, p)
 }

@@ -1,0 +1,60 @@
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"time"
+)
+
+// maxAliases bounds the keys of one proposal, so that repeats cannot fill the disk.
+const maxAliases = 1000
+
+// earlier returns the proposal that answers for p, or ErrAbsent if p is new.
+func (c *change) earlier(p Proposal, key string, traits Traits) (Proposal, error) {
+	if key != "" {
+		keyed, err := c.Keyed(p.AgentID, p.Origin.Project, key)
+		if err == nil && keyed.Repeat != p.Repeat {
+			err = Errorf(CodeConflict, "this requestKey was used for other content, in %s; send changed content under a new key", keyed.ID)
+		}
+		if !errors.Is(err, ErrAbsent) {
+			return keyed, err
+		}
+	}
+	latest, err := c.Latest(p.AgentID, p.Repeat)
+	if err == nil {
+		err = c.answersRepeats(latest.At(c.now), traits)
+	}
+	if err != nil || key == "" {
+		return latest, err
+	}
+	n, err := c.Alias(latest, p.Origin.Project, key)
+	if err == nil && n > maxAliases {
+		err = Errorf(CodeLimit, "this request was repeated %d times; stop, and ask for the status of %s", maxAliases, latest.ID)
+	}
+	return latest, err
+}
+
+// answersRepeats returns nil if a repeat of p's request gets p, and ErrAbsent if it is a new proposal.
+// A repeat gets p while that is open, and for one lifetime after the owner turned it down as it was sent.
+func (c *change) answersRepeats(p Proposal, traits Traits) error {
+	var turnedDown time.Time
+	switch {
+	case p.Redacted && p.State == Expired:
+		// It can no longer be renewed, so asking anew is the only way left.
+		return ErrAbsent
+	case traits.Unique || !p.Closed():
+		return nil
+	case p.State == Rejected || p.State == Revoked || p.State == Abandoned:
+		turnedDown = p.Updated
+	case p.Edited() && p.Asker == "":
+		edit, err := eventAt(c, p.Payload.Event)
+		if edit == nil {
+			return cmp.Or(err, ErrAbsent)
+		}
+		turnedDown = edit.Time
+	}
+	if c.now.Sub(turnedDown) >= p.Expires.Sub(p.Created) {
+		return ErrAbsent
+	}
+	return nil
+}
