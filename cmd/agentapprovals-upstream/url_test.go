@@ -70,6 +70,7 @@ func (w *web) restart() {
 	server.AddTool(&mcp.Tool{Name: "slow", InputSchema: object}, func(ctx context.Context, call *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		defer context.AfterFunc(ctx, func() { close(w.cancelled) })()
 		err := call.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: call.Params.GetProgressToken(), Message: "begun", Progress: 1})
+		err = errors.Join(err, call.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: "working"})) //nolint:staticcheck // Servers still use it.
 		select {
 		case <-w.finish:
 		case <-time.After(time.Minute): // The test has failed.
@@ -83,7 +84,7 @@ func (w *web) restart() {
 // begin starts a call of slow, and returns once the server is working on it.
 func (u *unit) begin(ctx context.Context) *running {
 	call := u.write(ctx, "slow")
-	dt.Eventually(u.t, "the progress", func() bool { return call.output.String() == "begun (1)\n" })
+	dt.Eventually(u.t, "the progress", func() bool { return call.output.String() == "begun (1)\nworking\n" })
 	return call
 }
 

@@ -2,6 +2,7 @@ package mask
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"strings"
 )
@@ -17,7 +18,9 @@ func (m *Masker) Copy(dst io.Writer, src io.Reader) {
 		n, err := src.Read(chunk)
 		held = append(held, chunk[:n]...)
 		if err != nil {
-			_, _ = io.WriteString(dst, m.String(string(held)))
+			if len(held) > 0 {
+				_, _ = fmt.Fprintln(dst, strings.TrimSuffix(m.String(string(held)), "\n"))
+			}
 			return
 		}
 		if bytes.IndexByte(chunk[:n], '\n') >= 0 || len(held) > maxBuffered {

@@ -139,12 +139,12 @@ func TestCopyMasksAcrossReads(t *testing.T) {
 	text := "a hunter2\n" + twoLines + " b\n" + long[:20] + "\n" + long[20:] + "\nc hunter2"
 	var out strings.Builder
 	m.Copy(&out, iotest.OneByteReader(strings.NewReader(text)))
-	want(t, strings.ReplaceAll(out.String(), Placeholder, "#"), "a #\n# b\n#\nc #")
+	want(t, strings.ReplaceAll(out.String(), Placeholder, "#"), "a #\n# b\n#\nc #\n")
 
 	const times = maxBuffered / 10
 	out.Reset()
 	m.Copy(&out, strings.NewReader(strings.Repeat(long+",", times)))
-	want(t, out.String(), strings.Repeat(Placeholder+",", times))
+	want(t, out.String(), strings.Repeat(Placeholder+",", times)+"\n")
 }
 
 func TestCopyPassesALineOnAtOnce(t *testing.T) {

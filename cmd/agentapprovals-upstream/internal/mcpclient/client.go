@@ -57,18 +57,8 @@ func connect(ctx context.Context, u serve.Upstream, open func(serve.Upstream, ha
 		c.Close()
 		return nil, err
 	}
-	if offered := c.session.InitializeResult().Capabilities; offered != nil && offered.Logging != nil && !c.perRequestLogLevel() {
-		// Some servers send no log messages until they are asked to. One that refuses is still of use.
-		go func() { _ = c.session.SetLoggingLevel(ctx, &mcp.SetLoggingLevelParams{Level: logLevel}) }()
-	}
+	c.askForLogs(ctx)
 	return c, nil
-}
-
-const logLevel = "info"
-
-// perRequestLogLevel reports whether the protocol is one in which each request says what it wants logged.
-func (c *client) perRequestLogLevel() bool {
-	return c.session.InitializeResult().ProtocolVersion >= "2026-07-28"
 }
 
 // uncached keeps the SDK from answering a later list from memory, since a server can change its tools whatever it promised.

@@ -1,12 +1,34 @@
 package mcpclient
 
 import (
+	"context"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
+
+// logLevel is the least level of the log messages that become a plan's output.
+const logLevel = "info"
+
+// askForLogs is for servers that send no log messages until they are asked to. One that refuses is still of use.
+//
+//nolint:staticcheck // MCP's logging is deprecated, but many servers report their progress with it.
+func (c *client) askForLogs(ctx context.Context) {
+	if offered := c.session.InitializeResult().Capabilities; offered != nil && offered.Logging != nil && !c.perRequestLogLevel() {
+		limited, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		_ = c.session.SetLoggingLevel(limited, &mcp.SetLoggingLevelParams{Level: logLevel})
+	}
+}
+
+// perRequestLogLevel reports whether the protocol is one in which each request says what it wants logged.
+func (c *client) perRequestLogLevel() bool {
+	return c.session.InitializeResult().ProtocolVersion >= "2026-07-28"
+}
 
 // handle is the client's handler. The transport reads on only when it returns, so a flood is never queued.
 func (c *client) handle(message *jsonrpc.Request, w *write, exclusive bool) *jsonrpc.Response {

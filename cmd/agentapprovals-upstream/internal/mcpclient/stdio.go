@@ -57,7 +57,7 @@ func startStdio(u serve.Upstream, handle handler) (transport, error) {
 		p.Stop(exitGrace)
 		logging.Wait()
 		if status := p.Status(); status != "" {
-			u.Logf("\n(%s)", status)
+			u.Logf("(%s)", status)
 		}
 	}()
 	return s, nil
@@ -119,8 +119,8 @@ func (s *stdio) send(ctx context.Context, message jsonrpc.Message, begin func() 
 		return errNeverSent
 	}
 	go func() {
-		_, err := s.process.Stdin.Write(append(line, '\n'))
-		if <-s.writing; err != nil {
+		defer func() { <-s.writing }()
+		if _, err := s.process.Stdin.Write(append(line, '\n')); err != nil {
 			s.process.Stop(exitGrace)
 		}
 	}()

@@ -93,6 +93,6 @@ func (s *stdio) reject(line []byte, cause error) {
 	}
 	s.mu.Unlock()
 	for _, id := range others {
-		s.abandon(id, cause)
+		s.abandon(id, &wire.Failure{Message: cause.Error()})
 	}
 }

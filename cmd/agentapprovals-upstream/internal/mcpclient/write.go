@@ -50,7 +50,7 @@ func (c *client) Write(ctx context.Context, tool string, arguments jsontext.Valu
 	w := &write{progressToken: rand.Text(), output: output}
 	params := &mcp.CallToolParams{Name: tool, Arguments: stdjson.RawMessage(arguments), Meta: mcp.Meta{"progressToken": w.progressToken}}
 	if c.perRequestLogLevel() {
-		params.Meta[mcp.MetaKeyLogLevel] = logLevel
+		params.Meta[mcp.MetaKeyLogLevel] = logLevel //nolint:staticcheck // See askForLogs.
 	}
 	// The SDK stops listening when a call's context ends, and we want the answer even after a cancellation.
 	listening, stop := context.WithCancel(context.WithValue(context.WithoutCancel(ctx), writeKey{}, w))

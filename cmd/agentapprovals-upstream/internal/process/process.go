@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,7 +25,8 @@ type Tree struct {
 	exited chan struct{}
 	status syscall.WaitStatus
 	// gone is closed when its descendants have ended too.
-	gone chan struct{}
+	gone    chan struct{}
+	killing sync.Once
 }
 
 // Start starts a command. When that ends, whatever it leaves behind is killed.
@@ -75,6 +77,10 @@ func (t *Tree) Stop(grace time.Duration) {
 	case <-t.exited:
 	case <-time.After(grace):
 	}
+	t.killing.Do(t.kill)
+}
+
+func (t *Tree) kill() {
 	if !isClosed(t.gone) {
 		_ = syscall.Kill(-t.pid, syscall.SIGKILL) // The group may be empty already.
 	}

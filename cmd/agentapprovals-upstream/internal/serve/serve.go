@@ -95,7 +95,7 @@ func (p Program) Run(ctx context.Context) error {
 }
 
 // ErrSeeLog is the error that an agent gets when the cause would tell it about the upstream's configuration.
-var ErrSeeLog = &wire.Failure{Message: "it could not be started; the owner can see why with `aactl upstream list`, or in its journal"}
+var ErrSeeLog = &wire.Failure{Message: "it could not be started; the owner finds the cause in its standard error"}
 
 func readRequests(stdin io.Reader, requests chan<- wire.Request) {
 	for lines := bufio.NewReader(stdin); ; {
