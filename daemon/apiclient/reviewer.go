@@ -2,7 +2,6 @@ package apiclient
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"time"
@@ -45,19 +44,12 @@ func (c *Reviewer) ListUnclaimed(ctx context.Context, cursor string, limit int) 
 
 // Review returns a proposal with its sections, whose values are read here from bytes that have their digests.
 func (c *Reviewer) Review(ctx context.Context, id string) (api.Review, error) {
-	return bound(get[api.Review](ctx, c.client, proposalPath(id), nil))
+	return resolve(get[api.Review](ctx, c.client, proposalPath(id), nil))
 }
 
 // Preview returns what an edit would approve, and changes nothing.
 func (c *Reviewer) Preview(ctx context.Context, id string, e api.Edit) (api.Review, error) {
-	return bound(post[api.Review](ctx, c.client, idempotent(proposalPath(id)+"/preview", nil), e))
-}
-
-func bound(r api.Review, err error) (api.Review, error) {
-	if err == nil && gate.Digest([]byte(r.Payload)) != r.Digest {
-		return api.Review{}, fmt.Errorf("the payload that the daemon sent for %s does not have its digest", r.ID)
-	}
-	return r, err
+	return resolve(post[api.Review](ctx, c.client, idempotent(proposalPath(id)+"/preview", nil), e))
 }
 
 // Decide applies a verb to the payload that digest names.

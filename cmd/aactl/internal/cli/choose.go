@@ -38,7 +38,7 @@ The answer is advice: the agent takes the step itself.`,
 		switch {
 		case err != nil:
 			return err
-		case r.Options == nil:
+		case !r.Can(gate.VerbChoose):
 			return gate.Errorf(gate.CodeInvalid, "%s is not a question; answer it with `aactl approve %[1]s`", r.ID)
 		case !slices.ContainsFunc(r.Options, func(o api.Option) bool { return o.ID == *option }):
 			return needsOption(r, "has no option "+escape.Word(*option))
@@ -52,7 +52,7 @@ The answer is advice: the agent takes the step itself.`,
 }
 
 func (a *app) sendChoice(ctx context.Context, id string, choice api.Choice) error {
-	p, err := a.client.Choose(ctx, id, choice)
+	p, err := a.send(ctx, api.Approve, id, func(ctx context.Context) (api.Proposal, error) { return a.client.Choose(ctx, id, choice) })
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,8 @@ type app struct {
 	out, err output
 	layout   api.Layout
 	client   *apiclient.Reviewer
-	json     bool
+	// json and full are the flags of those names.
+	json, full bool
 }
 
 // Run runs one command line and returns its exit status.
@@ -56,14 +57,15 @@ func Run(args []string, stdin, stdout, stderr *os.File) int {
 
 func (a *app) root() *cobra.Command {
 	root := group("aactl", "Review and decide what your agents propose",
-		a.list(), a.show(), a.approve(), a.choose(), a.reject(), a.edit(), a.revoke(), a.renew(), a.reconcile(), a.abandon(),
+		a.list(), a.show(), a.approve(), a.choose(), a.reject(), a.edit(), a.revoke(), a.renew(),
+		a.export(), a.output(), a.cancel(), a.reconcile(), a.abandon(), a.redact(), a.prune(),
 		a.agent(), a.host(), a.upstream(), a.inbox(), a.watch(), a.log(), a.backup(), a.restore(), a.status(), a.setup(), a.doctor(), a.run(), a.pull(), a.clone())
 	root.Long = `Review and decide what your agents propose.
 
 Run aactl as the owner, without sudo. It speaks to the installed service, or to
 "agentapprovalsd --dir DIR" when AA_SERVICE_DIR=DIR is set.
 
-A unique prefix serves for an ID; a DIGEST is given whole.
+An ID can be shortened to a unique prefix. A DIGEST is given whole.
 Exit status: 0 done, 1 refused or failed, 2 wrong usage.`
 	root.Example = `  aactl list
   aactl approve k3x9

@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"slices"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
 	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/review/prompt"
+	"agentapprovals/cmd/aactl/internal/review/decision"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
@@ -22,92 +26,40 @@ func takesTarget(cmd *cobra.Command, args []string) error {
 	return takes(1, 2)(cmd, args)
 }
 
+// target names the exact version of a proposal.
+type target struct{ id, digest string }
+
 // target reads ID [DIGEST], and looks the digest up if it is not given.
-func (a *app) target(ctx context.Context, args []string) (gate.Target, error) {
+func (a *app) target(ctx context.Context, args []string) (target, error) {
 	if len(args) == 2 {
-		return gate.Target{ID: args[0], Digest: args[1]}, nil
+		return target{args[0], args[1]}, nil
 	}
 	r, err := a.client.Review(ctx, args[0])
-	return gate.Target{ID: r.ID, Digest: r.Digest}, err
+	return target{r.ID, r.Digest}, err
 }
 
-func (a *app) decide(ctx context.Context, verb api.Verb, done string, t gate.Target) error {
-	p, err := a.client.Decide(ctx, verb, t.ID, t.Digest)
-	if err != nil {
-		return err
+// send makes one decision, and finds out what became of it if the answer is lost.
+func (a *app) send(ctx context.Context, verb api.Verb, id string, request decision.Request) (api.Proposal, error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	p, err := decision.Send(ctx, a.client, verb, id, request)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("interrupted; a decision that reached the daemon stands, and `aactl log %s` shows whether it did", escape.Word(id))
 	}
-	return a.decided(done, p)
+	return p, err
+}
+
+// decide applies a verb to ID [DIGEST].
+func (a *app) decide(ctx context.Context, verb api.Verb, args []string, request func(context.Context, target) (api.Proposal, error)) (api.Proposal, error) {
+	t, err := a.target(ctx, args)
+	if err != nil {
+		return api.Proposal{}, err
+	}
+	return a.send(ctx, verb, t.id, func(ctx context.Context) (api.Proposal, error) { return request(ctx, t) })
 }
 
 func (a *app) decided(done string, p api.Proposal) error {
 	return a.print(p, a.out.style().Decision(done, p, time.Now())...)
-}
-
-// pending returns a proposal that is worth asking about.
-func (a *app) pending(ctx context.Context, id string) (api.Review, error) {
-	r, err := a.client.Review(ctx, id)
-	switch {
-	case err != nil || r.State == gate.Pending:
-		return r, err
-	case r.State == gate.Expired && r.Kind == api.KindDocument:
-		return r, gate.Errorf(gate.CodeWrongState, "%s is expired; reopen it with `aactl renew %s`", r.ID, r.ID)
-	default:
-		return r, gate.Errorf(gate.CodeWrongState, "%s is %s, not pending; `aactl log %s` shows how", r.ID, r.State, r.ID)
-	}
-}
-
-// confirm shows r, then notes, and returns nil only for a clear yes.
-func (a *app) confirm(ctx context.Context, r api.Review, question string, notes ...string) error {
-	screen := a.screen()
-	style := screen.style()
-	rows, err := a.review(ctx, style, r)
-	if err != nil {
-		return err
-	}
-	if err := screen.lines(slices.Concat(rows, style.Recap(r), notes)...); err != nil {
-		return err
-	}
-	yes, err := prompt.Confirm(a.in, screen, question)
-	if err != nil || yes {
-		return err
-	}
-	return gate.Errorf(gate.CodeInvalid, "nothing was decided; to say no, use `aactl reject %s`", r.ID)
-}
-
-func (a *app) approve() *cobra.Command {
-	return &cobra.Command{
-		Use:   "approve ID [DIGEST]",
-		Short: "Approve the exact bytes of a proposal",
-		Long: `Approve the exact bytes of a proposal.
-
-Without DIGEST it shows the proposal and asks, which needs a terminal. Only a
-yes typed after the question appeared counts, and only for what was shown.
-
-For a plan it waits for the outcome, and exits 1 unless the plan was applied.
-The daemon makes the call, so that goes on if aactl is interrupted.`,
-		Example: `  aactl approve k3x9
-  aactl approve k3x9 "$(sha256sum < reviewed.md | cut -c1-64)"`,
-		Args: takesTarget,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 2 {
-				return a.approveTarget(cmd.Context(), args[0], args[1])
-			}
-			if !a.interactive() {
-				return usagef("there is no terminal to ask on; read it with `aactl show %[1]s`, then run `aactl approve %[1]s DIGEST`", escape.Word(args[0]))
-			}
-			r, err := a.pending(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if r.Options != nil {
-				return needsOption(r, "is a question")
-			}
-			if err := a.confirm(cmd.Context(), r, "Approve "+r.ID+"?"); err != nil {
-				return err
-			}
-			return a.approveTarget(cmd.Context(), r.ID, r.Digest)
-		},
-	}
 }
 
 func (a *app) reject() *cobra.Command {
@@ -122,11 +74,9 @@ func (a *app) reject() *cobra.Command {
 		if !utf8.ValidString(*reason) {
 			return usageError("the reason is not UTF-8")
 		}
-		t, err := a.target(cmd.Context(), args)
-		if err != nil {
-			return err
-		}
-		p, err := a.client.Reject(cmd.Context(), t.ID, api.Rejection{Digest: t.Digest, Reason: *reason})
+		p, err := a.decide(cmd.Context(), gate.VerbReject, args, func(ctx context.Context, t target) (api.Proposal, error) {
+			return a.client.Reject(ctx, t.id, api.Rejection{Digest: t.digest, Reason: *reason})
+		})
 		if err != nil {
 			return err
 		}
@@ -136,35 +86,79 @@ func (a *app) reject() *cobra.Command {
 }
 
 func (a *app) revoke() *cobra.Command {
-	return a.verb(api.Revoke, "Revoked", "Take back an approval that has not been carried out")
+	return a.verb(api.Revoke, "Revoked", "Take back an approval that has not been carried out",
+		"That is a document that is not yet exported, or a plan that waits for its turn.\nTo stop a plan that is running, use aactl cancel.")
 }
 
 func (a *app) renew() *cobra.Command {
-	return a.verb(api.Renew, "Renewed", "Reopen an expired document, for a new approval")
+	return a.verb(api.Renew, "Renewed", "Reopen an expired proposal, for a new approval",
+		"A plan's value before is read again, so its digest can change.")
 }
 
-func (a *app) reconcile() *cobra.Command {
-	return a.verb(api.Reconcile, "Reconciled", "Settle an unknown outcome, if its effect stands exactly as approved")
+func (a *app) export() *cobra.Command {
+	return a.verb(api.Export, "Exported", "Write an approved document to its file",
+		"Use it when the agent has gone without exporting. It exits 1 unless the file\nwas written.")
+}
+
+func (a *app) cancel() *cobra.Command {
+	return a.verb(api.Cancel, "Cancelled", "Stop a running plan",
+		"The plan ends unknown unless nothing was sent, because the call may have taken\neffect in part. A plan that still waits for its turn is revoked.")
 }
 
 func (a *app) abandon() *cobra.Command {
-	return a.verb(api.Abandon, "Abandoned", "Close an unknown outcome for good")
+	return a.verb(api.Abandon, "Abandoned", "Close an unknown outcome for good", "The log then says that the outcome was never found out.")
 }
 
-// verb returns a decision that sets nothing going, and so needs no question.
-func (a *app) verb(verb api.Verb, done, short string) *cobra.Command {
+func (a *app) reconcile() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "reconcile ID [DIGEST] [--as applied|failed]",
+		Short: "Settle an unknown outcome",
+		Long: `Settle an unknown outcome. The daemon reads the target back, and accepts the
+effect if it stands exactly as approved.
+
+For a plan that cannot be read back, check the target yourself and say what you
+found with --as. The log records that as your word.`,
+		Example: `  aactl reconcile k3x9
+  aactl reconcile k3x9 --as applied`,
+		Args: takesTarget,
+	}
+	as := cmd.Flags().String("as", "", "the `STATE` that you found: applied or failed")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		state := gate.State(*as)
+		if cmd.Flags().Changed("as") && state != gate.Applied && state != gate.Failed {
+			return usageError("--as takes applied or failed")
+		}
+		p, err := a.decide(cmd.Context(), api.Reconcile, args, func(ctx context.Context, t target) (api.Proposal, error) {
+			return a.client.ReconcileAs(ctx, t.id, t.digest, state)
+		})
+		if err != nil {
+			return err
+		}
+		return a.decided("Reconciled", p)
+	}
+	return cmd
+}
+
+// verb returns the command for a decision that takes only a digest, and asks no question.
+func (a *app) verb(verb api.Verb, done, short, long string) *cobra.Command {
 	return &cobra.Command{
 		Use:     string(verb) + " ID [DIGEST]",
 		Short:   short,
-		Long:    short + ".\n\nWithout DIGEST it names the proposal's current digest.",
+		Long:    short + ".\n\n" + long + "\n\nWithout DIGEST it names the proposal's current digest.",
 		Example: "  aactl " + string(verb) + " k3x9",
 		Args:    takesTarget,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			t, err := a.target(cmd.Context(), args)
-			if err != nil {
+			p, err := a.decide(cmd.Context(), verb, args, func(ctx context.Context, t target) (api.Proposal, error) {
+				return a.client.Decide(ctx, verb, t.id, t.digest)
+			})
+			switch {
+			case err != nil:
 				return err
+			case verb == api.Export && p.State != gate.Exported:
+				return errors.Join(a.decided("Not exported:", p), gate.Errorf(cmp.Or(p.Code, gate.CodeWrongState), "%s is %s, not exported", p.ID, p.State))
+			default:
+				return a.decided(done, p)
 			}
-			return a.decide(cmd.Context(), verb, done, t)
 		},
 	}
 }

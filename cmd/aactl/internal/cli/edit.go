@@ -48,7 +48,7 @@ Of a checkpoint you edit the action, as JSON, and the agent is given your values
 			if err != nil {
 				return err
 			}
-			return a.approved(p)
+			return a.approved(cmd.Context(), p)
 		case !a.interactive():
 			return usagef("there is no terminal to edit on; use `aactl edit %s DIGEST --file F`", escape.Word(args[0]))
 		default:
@@ -63,10 +63,10 @@ func (a *app) editOnTerminal(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if r.Options != nil {
+	if r.Can(gate.VerbChoose) {
 		return needsOption(r, "is a question, and is not edited")
 	}
-	if r.Editable == "" {
+	if !r.Can(gate.VerbEdit) {
 		return gate.Errorf(gate.CodeInvalid, "%s %s has nothing to edit; approve or reject it", r.Kind, r.ID)
 	}
 	draft, err := prompt.NewDraft(r)
@@ -81,7 +81,7 @@ func (a *app) editOnTerminal(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return a.approved(p)
+	return a.approved(ctx, p)
 }
 
 // revise has the owner edit a draft until it passes the checks, then asks and approves what it showed.
@@ -90,17 +90,18 @@ func (a *app) revise(ctx context.Context, r api.Review, draft prompt.Draft) (non
 	for {
 		editor := draft.Editor()
 		editor.Stdin = a.in
-		if err := a.attend(editor); err != nil {
+		if err := a.runInForeground(editor); err != nil {
 			return none, prompt.EditorFailed(err)
 		}
 		edit := api.Edit{Digest: r.Digest}
 		if edit.Content, err = prompt.ReadEdit(draft.Path); err != nil {
 			return none, err
 		}
-		// Named before each question, since Ctrl-C there leaves no chance to say it.
+		// The draft is named before each question, because Ctrl-C there ends aactl at once.
 		kept := screen.style().Field("Draft", draft.Path)
 		preview, err := a.client.Preview(ctx, r.ID, edit)
 		if err == nil {
+			preview.CanDrift = false // The preview has only just read the value before.
 			question := "Approve your edit of " + r.ID + "?"
 			if preview.Digest == r.Digest {
 				question = "Nothing was changed. Approve " + r.ID + " as it is?"
@@ -127,8 +128,8 @@ func (a *app) revise(ctx context.Context, r api.Review, draft prompt.Draft) (non
 	}
 }
 
-// attend runs a program that takes over the terminal, Ctrl-C included.
-func (a *app) attend(cmd *exec.Cmd) error {
+// runInForeground runs a program that takes over the terminal, Ctrl-C included.
+func (a *app) runInForeground(cmd *exec.Cmd) error {
 	cmd.Stdout, cmd.Stderr = a.screen().File, a.err.File
 	interrupts := make(chan os.Signal, 1)
 	signal.Notify(interrupts, os.Interrupt)

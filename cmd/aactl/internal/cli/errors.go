@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"slices"
 	"strings"
 
@@ -28,7 +27,7 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
-// report prints err and returns its exit status. A failure to print has nowhere to go.
+// report prints err and returns its exit status. There is nowhere to report a failure to print.
 func (a *app) report(cmd *cobra.Command, err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
@@ -48,7 +47,7 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 	return exitFailed
 }
 
-// advice says what to do about a daemon that did not answer. A refusal brings its own.
+// advice says what to do about a daemon that did not answer. A refusal already says what to do.
 func (a *app) advice(err error) string {
 	if _, ok := errors.AsType[*apiclient.UnreachableError](err); !ok {
 		return ""
@@ -67,9 +66,6 @@ func (a *app) advice(err error) string {
 
 // inDoubt reports whether a request was sent and got no answer.
 func inDoubt(err error) bool {
-	if _, ok := errors.AsType[*apiclient.UnreachableError](err); !ok {
-		return false
-	}
-	op, ok := errors.AsType[*net.OpError](err)
-	return !ok || op.Op != "dial"
+	lost, ok := errors.AsType[*apiclient.UnreachableError](err)
+	return ok && !lost.NotSent()
 }

@@ -17,9 +17,12 @@ func (a *app) inbox() *cobra.Command {
 		Long: `Read and decide all that is waiting, on one live screen. With ID it opens on
 that proposal.
 
+It also lists plans that are queued or running, with their output, and approved
+documents that nobody has exported.
+
 Space pages, Tab goes to the next proposal, a approves, r rejects, e edits,
-c answers a question, ? lists every key and q quits. Approval is offered once
-the end of the payload has been on screen.`,
+c answers a question, f shows what is left out, ? lists every key and q quits.
+Approval is offered once the change and the end of the page have been on screen.`,
 		Example: `  aactl inbox
   aactl inbox k3x9`,
 		Args: takes(0, 1),

@@ -89,7 +89,7 @@ func (a *app) listTable(ctx context.Context, state gate.State) error {
 	if err != nil {
 		return err
 	}
-	var notes []string
+	notes := table.Footer()
 	if n == 0 {
 		notes = append(notes, strings.Join(strings.Fields("No "+string(state)+" proposals."), " "))
 	}
@@ -98,7 +98,7 @@ func (a *app) listTable(ctx context.Context, state gate.State) error {
 		if err != nil {
 			return err
 		}
-		notes = append(notes, table.Style.Unknown(status.Unknown)...)
+		notes = append(notes, table.Style.Attention(status)...)
 	}
 	return a.out.lines(notes...)
 }

@@ -25,11 +25,10 @@ func (a *app) log() *cobra.Command {
 		Long: `Print the audit log, or one proposal's part of it, oldest first.
 With --json each line is one event.
 
-A TIME is an age (90m, 2h, 3d, 1w), today, yesterday, a local date or date and
-time (2026-03-01, "2026-03-01 14:30"), or RFC 3339.
+` + timeSyntax + `
 
---verify computes the hash chain again, and holds the stored payloads, proposals
-and exported files against it. It names the first record that is wrong, and exits 1.`,
+--verify computes the hash chain again, and compares the stored content, proposals
+and exported files with it. It names the first record that is wrong, and exits 1.`,
 		Example: `  aactl log k3x9
   aactl log --agent aa-agent --since 2h
   aactl log --json | jq 'select(.type == "refused")'
@@ -58,15 +57,9 @@ and exported files against it. It names the first record that is wrong, and exit
 		},
 	}
 	flags := cmd.Flags()
-	moment := func(to *time.Time) func(string) error {
-		return func(text string) (err error) {
-			*to, err = audit.ParseTime(text, time.Now())
-			return err
-		}
-	}
 	flags.StringVar(&q.Agent, "agent", "", "only the events of the agent with this `NAME`")
-	flags.Func("since", "only events at or after this `TIME`", moment(&q.Since))
-	flags.Func("until", "only events before this `TIME`", moment(&q.Until))
+	flags.Func("since", "only events at or after this `TIME`", timeFlag(&q.Since))
+	flags.Func("until", "only events before this `TIME`", timeFlag(&q.Until))
 	flags.BoolVar(&verify, "verify", false, "check the chain, and all that is stored or exported")
 	flags.StringVar(&head, "head", "", "with --verify: require this earlier head's `HASH` in the chain")
 	return cmd
@@ -101,7 +94,7 @@ func (a *app) verify(ctx context.Context, head string) error {
 	lines = append(lines, style.Field("Checked", fmt.Sprintf("events %d, proposals %d, files %d", r.Head.Seq, r.Proposals, r.Files))...)
 	if r.Leftovers > 0 {
 		lines = append(lines, style.Field("Note", fmt.Sprintf(
-			"files from before the last restore that the log cannot vouch for: %d, such as %s", r.Leftovers, r.Leftover))...)
+			"files from before the last restore that the log does not record: %d, such as %s", r.Leftovers, r.Leftover))...)
 	}
 	return a.print(r, append(lines, style.Field("Head", r.Head.Hash)...)...)
 }

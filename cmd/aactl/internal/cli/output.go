@@ -1,75 +1,102 @@
 package cli
 
 import (
-	"fmt"
-	"os"
+	"cmp"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/term"
+	"github.com/spf13/cobra"
 
-	"agentapprovals/cmd/aactl/internal/review/render"
-	"agentapprovals/gate/escape"
+	"agentapprovals/cmd/aactl/internal/review/decision"
+	"agentapprovals/daemon/api"
 )
 
-// output is standard output or standard error.
-type output struct{ *os.File }
+func (a *app) output() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "output ID",
+		Short: "Print a plan's progress and output",
+		Long: `Print what a plan's call has reported so far. Invisible characters are marked.
+The plan's state goes to standard error.
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
-
-// style is read afresh each time, since a window can be resized while an editor runs.
-func (o output) style() render.Style {
-	width, _, err := term.GetSize(int(o.Fd()))
-	if err != nil {
-		return render.Style{}
+With --json it prints one object, or with --follow one line for each update.`,
+		Example: `  aactl output k3x9
+  aactl output k3x9 --follow`,
+		Args: takes(1, 1),
 	}
-	if width == 0 {
-		width = 80
+	follow := cmd.Flags().BoolP("follow", "f", false, "keep printing until the plan has an outcome")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *follow {
+			return a.followOutput(cmd, args[0])
+		}
+		var all strings.Builder
+		var last api.Progress
+		for more := true; more; more = last.Output != "" && !last.Done {
+			var err error
+			if last, err = a.client.Progress(cmd.Context(), args[0], "", last.Offset, 0); err != nil {
+				return err
+			}
+			all.WriteString(last.Output)
+		}
+		if last.Output = all.String(); a.json {
+			return a.out.json(last)
+		}
+		var err error
+		a.progressPrinter(func(text string) { err = a.printOutput(text) })(last)
+		a.noteState(last)
+		return err
 	}
-	return render.Style{Width: width, Color: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return cmd
 }
 
-// lines prints lines that are already safe to show.
-func (o output) lines(lines ...string) error {
-	if len(lines) == 0 {
-		return nil
+func (a *app) followOutput(cmd *cobra.Command, id string) error {
+	var previous api.Progress
+	var printErr error
+	show := a.progressPrinter(func(text string) { printErr = a.printOutput(text) })
+	last, err := decision.Follow(cmd.Context(), a.client, id, func(p api.Progress) bool {
+		if !a.json {
+			show(p)
+		} else if p.Output != "" || p.Done || p.WaitingFor != previous.WaitingFor || p.Proposal.State != previous.Proposal.State {
+			printErr = a.out.json(p)
+		}
+		previous = p
+		return printErr == nil
+	})
+	if err == nil && !a.json {
+		a.noteState(last)
 	}
-	_, err := o.WriteString(strings.Join(lines, "\n") + "\n")
-	return err
+	return cmp.Or(err, printErr)
 }
 
-// appendJSON appends v on one line, with its hidden characters escaped.
-func appendJSON(to []byte, v any) ([]byte, error) {
-	text, err := json.Marshal(v, jsontext.AllowInvalidUTF8(true)) // A file's name may be any bytes.
-	if err != nil {
-		return nil, fmt.Errorf("cannot encode JSON: %w", err)
+// progressPrinter returns a function that passes on new output, and notes what the plan waits for whenever that changes.
+func (a *app) progressPrinter(output func(text string)) func(api.Progress) {
+	waitingFor := ""
+	return func(p api.Progress) {
+		if p.WaitingFor != "" && p.WaitingFor != waitingFor {
+			a.note("queued: %s", p.WaitingFor)
+		}
+		waitingFor = p.WaitingFor
+		output(p.Output)
 	}
-	return append(to, escape.JSON(text)...), nil
 }
 
-func (o output) json(v any) error {
-	text, err := appendJSON(nil, v)
-	if err == nil {
-		_, err = o.Write(append(text, '\n'))
+// printOutput leaves the gutter out for a pipe, where no line of ours could be forged.
+func (a *app) printOutput(text string) error {
+	if isTerminal(a.out.File) {
+		return a.out.lines(a.out.style().Output(text)...)
 	}
-	return err
+	var rows []string
+	for line := range strings.Lines(text) {
+		rows = append(rows, a.out.style().Hang("", strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))...)
+	}
+	return a.out.lines(rows...)
 }
 
-// print gives a command's result: v under --json, and else lines.
-func (a *app) print(v any, lines ...string) error {
-	if a.json {
-		return a.out.json(v)
+func (a *app) noteState(last api.Progress) {
+	switch p := last.Proposal; {
+	case p.Redacted:
+		a.note("%s is %s, and its output was redacted", p.ID, p.State)
+	case last.Offset == 0:
+		a.note("%s is %s, and has no output", p.ID, p.State)
+	default:
+		a.note("%s is %s", p.ID, p.State)
 	}
-	return a.out.lines(lines...)
 }
-
-// screen is where a dialogue goes. Under --json that leaves standard output to the result.
-func (a *app) screen() output {
-	if a.json {
-		return a.err
-	}
-	return a.out
-}
-
-func (a *app) interactive() bool { return isTerminal(a.in) && isTerminal(a.screen().File) }

@@ -7,90 +7,99 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
+	"agentapprovals/cmd/aactl/internal/review/decision"
 	"agentapprovals/cmd/aactl/internal/review/render"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
 
-// driftPatience is how long a slow upstream can hold up a proposal's display.
-const driftPatience = 2 * time.Second
+const (
+	// driftTimeout is how long a slow upstream can hold up a proposal's display.
+	driftTimeout = 2 * time.Second
+	fullUsage    = "also show the unchanged lines, and the details that are left out"
+)
 
 func (a *app) show() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show ID",
-		Short: "Show a proposal, with all of its source",
-		Long: `Show a proposal: its agent, deadline, digest and checks, and all of its source.
+		Short: "Show a proposal, with its change first",
+		Long: `Show a proposal: warnings, then what would change, then the details.
 Invisible characters are marked, as in <U+200B>.
 
-A revised document comes with its diff from the last version, and a plan with
-whether it has drifted. Long output goes through $PAGER, or else less.`,
+A change is shown with three unchanged lines around it, and --full shows the
+rest. For a pending plan it says whether the target has drifted. Long output
+goes through $PAGER, or else less.`,
 		Example: `  aactl show k3x9
-  aactl show k3x9 --raw | sha256sum`,
+  aactl show k3x9 --full
+  aactl show k3x9 --raw | sha256sum
+  aactl show k3x9 --attachment output > output.txt`,
 		Args: takes(1, 1),
 	}
-	raw := cmd.Flags().Bool("raw", false, "write the exact bytes that the digest covers, to a pipe or a file")
-	noPager := cmd.Flags().Bool("no-pager", false, "print long output straight to the terminal")
+	flags := cmd.Flags()
+	flags.BoolVar(&a.full, "full", false, fullUsage)
+	raw := flags.Bool("raw", false, "write the exact bytes that the digest covers, to a pipe or a file")
+	attachment := flags.String("attachment", "", "write the attachment with this `NAME` to a pipe or a file")
+	noPager := flags.Bool("no-pager", false, "print long output straight to the terminal")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		attached := flags.Changed("attachment")
 		switch {
-		case *raw && a.json:
-			return usageError("give --raw or --json, not both")
-		case *raw && isTerminal(a.out.File):
+		case *raw && attached, (*raw || attached) && a.json:
+			return usageError("give only one of --raw, --attachment and --json")
+		case (*raw || attached) && isTerminal(a.out.File):
 			return fmt.Errorf("raw bytes could control this terminal; send them to a pipe or a file, or read them with `aactl show %s`", escape.Word(args[0]))
 		}
 		r, err := a.client.Review(cmd.Context(), args[0])
 		switch {
 		case err != nil:
 			return err
+		case (*raw || attached) && r.Redacted:
+			return gate.Errorf(gate.CodeNotFound, "%s was redacted, so its content is gone", r.ID)
 		case *raw:
 			_, err = a.out.WriteString(r.Payload)
 			return err
+		case attached:
+			return a.writeAttachment(cmd.Context(), r, *attachment)
 		case a.json:
 			return a.out.json(r)
 		}
-		rows, err := a.review(cmd.Context(), a.out.style(), r)
-		switch {
-		case err != nil:
-			return err
-		case *noPager:
+		layout, drift := a.layOut(cmd.Context(), a.out.style(), r)
+		rows := layout.Show(drift, time.Now())
+		if *noPager {
 			return a.out.lines(rows...)
-		default:
-			return a.page(rows)
 		}
+		return a.page(rows)
 	}
 	return cmd
 }
 
-// review lays out r with what came before it and, for a pending plan, whether it has drifted.
-func (a *app) review(ctx context.Context, style render.Style, r api.Review) ([]string, error) {
-	history, err := a.client.History(ctx, r.ID)
-	if err != nil {
-		return nil, err
-	}
-	background := style.History(r, history, time.Local)
-	// An edit's preview has only just read the value before.
-	if r.Kind == api.KindPlan && r.State == gate.Pending && r.OriginalDigest == "" {
-		ctx, cancel := context.WithTimeout(ctx, driftPatience)
-		defer cancel()
-		drift, err := a.client.Drift(ctx, r.ID)
-		if ctx.Err() != nil {
-			drift.Message = "the upstream did not answer in " + driftPatience.String()
-		} else if err != nil {
-			drift.Message = err.Error()
+func (a *app) writeAttachment(ctx context.Context, r api.Review, name string) error {
+	var names []string
+	for _, attachment := range r.Attachments {
+		if attachment.Name == name {
+			return a.client.Attachment(ctx, attachment.Digest, a.out)
 		}
-		background = append(background, style.Drift(drift)...)
+		names = append(names, escape.Word(attachment.Name))
 	}
-	rows := style.Review(r, time.Now())
-	if len(background) > 0 {
-		rows = append(append(rows, ""), background...)
+	return gate.Errorf(gate.CodeNotFound, "%s has no attachment %s; it has: %s", r.ID, escape.Word(name), cmp.Or(strings.Join(names, ", "), "none"))
+}
+
+// layOut draws r, and meanwhile asks whether its target has drifted. drift is nil if it has no such target.
+func (a *app) layOut(ctx context.Context, style render.Style, r api.Review) (layout render.Layout, drift *api.Drift) {
+	var check sync.WaitGroup
+	if r.CanDrift {
+		check.Go(func() { drift = new(decision.CheckDrift(ctx, a.client, r.ID, driftTimeout)) })
 	}
-	return rows, nil
+	layout = style.Layout(r, a.full)
+	check.Wait()
+	return layout, drift
 }
 
 // page prints rows, through a pager if they overflow a terminal.
@@ -109,7 +118,7 @@ func (a *app) page(rows []string) error {
 	cmd.Env = append(os.Environ(), "LESS="+cmp.Or(os.Getenv("LESS"), "-FX")+" -R", "LESSSECURE=1")
 	cmd.Stdin = strings.NewReader(strings.Join(rows, "\n") + "\n")
 	// The shell answers 126 or 127 for a pager that it cannot start. Any other end is the reader's choice.
-	if err := a.attend(cmd); err != nil && (cmd.ProcessState == nil || cmd.ProcessState.ExitCode() == 126 || cmd.ProcessState.ExitCode() == 127) {
+	if err := a.runInForeground(cmd); err != nil && (cmd.ProcessState == nil || cmd.ProcessState.ExitCode() == 126 || cmd.ProcessState.ExitCode() == 127) {
 		return a.out.lines(rows...)
 	}
 	return nil

@@ -14,7 +14,7 @@ func (a *app) status() *cobra.Command {
 				return err
 			}
 			style := a.out.style()
-			return a.print(status, append(style.Status(status), style.Unknown(status.Unknown)...)...)
+			return a.print(status, append(style.Status(status), style.Attention(status)...)...)
 		},
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"agentapprovals/cmd/aactl/internal/events/notice"
 	"agentapprovals/cmd/aactl/internal/events/watch"
+	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
@@ -45,9 +46,13 @@ To keep desktop notices on: systemctl --user enable --now agentapprovals-watch`,
 	flags.BoolVar(&w.notify, "notify", false, "raise a desktop notification for what needs you")
 	flags.BoolVar(&w.quiet, "quiet", false, "print no events")
 	flags.StringVar(&w.program.Path, "exec", "", "run `PROGRAM` for each event, with the event as JSON on its standard input")
-	flags.DurationVar(&w.program.Timeout, "exec-timeout", 30*time.Second, "kill a run of the program after this `TIME`")
+	w.program.Timeout = 30 * time.Second
+	flags.Func("exec-timeout", "kill a run of the program after this `TIME` (default 30s)", func(text string) (err error) {
+		w.program.Timeout, err = api.ParseDuration(text)
+		return err
+	})
 	after := flags.Int64("after", 0, "start after the event numbered `SEQ`, not from now; 0 is the whole log")
-	cursor := flags.String("cursor", "", "keep the place in `FILE`, and go on from the place that it holds")
+	cursor := flags.String("cursor", "", "keep the position in `FILE`, and go on from the position that it holds")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
 		case *after < 0:
@@ -77,11 +82,11 @@ func (w watcher) untilStopped(ctx context.Context) error {
 	// With SIGPIPE caught, a closed output is an error like another, and the notice is withdrawn.
 	// The signal itself ends nothing: a write to a daemon that has just gone raises it too.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
-	asked, release := signal.NotifyContext(ctx, os.Interrupt, unix.SIGTERM, unix.SIGHUP)
+	signalled, release := signal.NotifyContext(ctx, os.Interrupt, unix.SIGTERM, unix.SIGHUP)
 	defer release()
 	// A second signal does not wait for the program.
-	context.AfterFunc(asked, release)
-	ctx, stop := context.WithCancelCause(asked)
+	context.AfterFunc(signalled, release)
+	ctx, stop := context.WithCancelCause(signalled)
 	if !w.quiet {
 		go func() { stop(awaitHangUp(w.out.File)) }()
 	}
@@ -91,7 +96,7 @@ func (w watcher) untilStopped(ctx context.Context) error {
 	}
 	stop(w.follow(ctx))
 	notifier.Wait()
-	if err := context.Cause(ctx); asked.Err() == nil && !errors.Is(err, unix.EPIPE) {
+	if err := context.Cause(ctx); signalled.Err() == nil && !errors.Is(err, unix.EPIPE) {
 		return err
 	}
 	return nil
@@ -108,35 +113,34 @@ func awaitHangUp(f *os.File) error {
 	}
 }
 
-// note reports what does not end the watch. A failure to print has nowhere to go.
-func (w watcher) note(format string, args ...any) {
-	_ = w.err.lines(w.err.style().Hang("aactl: ", fmt.Sprintf(format, args...))...)
-}
-
 func (w watcher) follow(ctx context.Context) (err error) {
-	f := &watch.Follower{Client: w.client, Note: w.note, Advice: func(err error) string {
-		if inDoubt(err) {
-			return "" // A watch only reads, so it does not matter what was served.
+	f := &watch.Follower{Client: w.client, Note: w.note, Outage: func(err error) {
+		switch {
+		case err == nil:
+			w.note("the daemon answers")
+		case inDoubt(err): // A watch only reads, so it does not matter what was served.
+			w.note("waiting: %v", err)
+		default:
+			w.note("waiting: %v%s", err, w.advice(err))
 		}
-		return w.advice(err)
 	}}
-	var place watch.Place
+	var position watch.Position
 	switch {
 	case w.cursor != nil && w.cursor.Found != nil:
-		place = *w.cursor.Found
+		position = *w.cursor.Found
 	case w.after != nil:
-		place, err = f.After(ctx, *w.after)
+		position, err = f.After(ctx, *w.after)
 	default:
-		place, err = f.Now(ctx)
+		position, err = f.Now(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	return f.Follow(ctx, place, func(p watch.Place) error {
+	return f.Follow(ctx, position, func(p watch.Position) error {
 		defer w.note("watching after event %d", p.Seq)
 		return w.save(p)
 	}, func(events []gate.Event) error {
-		step := len(events)
+		step := max(len(events), 1)
 		if w.program.Path != "" {
 			step = 1
 		}
@@ -169,10 +173,10 @@ func (w watcher) deliver(events []gate.Event) error {
 			w.note("%s failed on event %d: %v", w.program.Path, e.Seq, err)
 		}
 	}
-	return w.save(watch.PlaceOf(events[len(events)-1]))
+	return w.save(watch.PositionOf(events[len(events)-1]))
 }
 
-func (w watcher) save(p watch.Place) error {
+func (w watcher) save(p watch.Position) error {
 	if w.cursor == nil {
 		return nil
 	}

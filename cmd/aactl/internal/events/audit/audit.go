@@ -1,4 +1,4 @@
-// Package audit checks the log's hash chain, and holds against it all that is stored or exported.
+// Package audit checks the log's hash chain, and compares all that is stored or exported with it.
 //
 // It computes every hash again on the reader's side, so the answer does not rest on the daemon's word.
 // It keeps one page of records at a time, and no record of the proposals that it has passed.
@@ -28,10 +28,10 @@ const (
 	Head     Subject = "head"
 )
 
-// Fault is the first record that does not hold. Its texts are untrusted.
+// Fault is the first record that is wrong. Its texts are untrusted.
 type Fault struct {
 	Subject Subject `json:"subject"`
-	// Seq is the event that is wrong, or that says otherwise. It is zero where no event speaks of the subject.
+	// Seq is the event that is wrong, or that says otherwise. It is zero if no event mentions the subject.
 	Seq        int64  `json:"seq,omitzero"`
 	ProposalID string `json:"proposalId,omitempty"`
 	File       string `json:"file,omitempty"`
@@ -51,7 +51,7 @@ type Report struct {
 	Leftover  string `json:"leftover,omitempty"`
 }
 
-// Against is what the log is held against, besides the database. Each part is optional.
+// Against is what the log is compared with, besides the database. Each part is optional.
 type Against struct {
 	// Exports is the folder of exported files.
 	Exports string
@@ -66,10 +66,10 @@ type walk struct {
 	Report
 	client *apiclient.Reviewer
 	page   []gate.Record
-	// wanted is a hash that has not been met yet.
-	wanted   string
-	exports  *os.File
-	restored time.Time
+	// wantedHash is a hash that has not been met yet.
+	wantedHash string
+	exports    *os.File
+	restored   time.Time
 	// ended is set once no earlier fault can be found.
 	ended bool
 }
@@ -81,7 +81,7 @@ func Verify(ctx context.Context, client *apiclient.Reviewer, against Against) (R
 	if err != nil {
 		return Report{}, err
 	}
-	w := &walk{client: client, wanted: against.Hash}
+	w := &walk{client: client, wantedHash: against.Hash}
 	if against.Exports != "" {
 		if w.exports, err = openExports(against.Exports); err != nil {
 			return Report{}, err
@@ -89,10 +89,10 @@ func Verify(ctx context.Context, client *apiclient.Reviewer, against Against) (R
 		defer w.exports.Close()
 	}
 	if against.Heads != nil {
-		err = w.pass(ctx, against.Heads)
+		err = w.checkHeads(ctx, against.Heads)
 	}
 	if err == nil {
-		err = w.reach(ctx, status.Head.Seq)
+		err = w.advanceTo(ctx, status.Head.Seq)
 	}
 	if err == nil && w.Fault == nil {
 		err = w.finish(ctx, status.Head)
@@ -101,27 +101,27 @@ func Verify(ctx context.Context, client *apiclient.Reviewer, against Against) (R
 	return w.Report, err
 }
 
-// finish looks for what the chain, now followed to its end, does not speak of.
+// finish runs once the chain has been followed to its end, and looks for what it does not record.
 func (w *walk) finish(ctx context.Context, head gate.Head) error {
 	id, err := w.client.Unlogged(ctx)
 	switch {
 	case err != nil:
 		return err
 	case w.Head.Seq < head.Seq:
-		w.blame(Fault{Subject: Event, Seq: w.Head.Seq + 1}, "event %d was removed", w.Head.Seq+1)
-	case w.wanted != "":
-		w.blame(Fault{Subject: Head}, "the head %s is not in the log, which ends at event %d: it was cut short, replaced or restored", w.wanted, w.Head.Seq)
+		w.recordFault(Fault{Subject: Event, Seq: w.Head.Seq + 1}, "event %d was removed", w.Head.Seq+1)
+	case w.wantedHash != "":
+		w.recordFault(Fault{Subject: Head}, "the head %s is not in the log, which ends at event %d: it was cut short, replaced or restored", w.wantedHash, w.Head.Seq)
 	case id != "":
-		w.blame(Fault{Subject: Proposal, ProposalID: id}, "proposal %s is stored, but no event proposed it: it was added, or the log was cut short", id)
+		w.recordFault(Fault{Subject: Proposal, ProposalID: id}, "proposal %s is stored, but no event proposed it: it was added, or the log was cut short", id)
 	case w.exports != nil:
 		return w.folder(ctx)
 	}
 	return nil
 }
 
-// blame keeps the fault that comes first in the log. A proposal is met where it was proposed and
-// blamed at its last event, so if that event is itself wrong, the event is named.
-func (w *walk) blame(f Fault, format string, args ...any) {
+// recordFault keeps the fault that comes first in the log. A proposal is checked at its first event and
+// reported at its last, so if that last event is itself wrong, the event is reported instead.
+func (w *walk) recordFault(f Fault, format string, args ...any) {
 	if w.Fault == nil || f.Seq < w.Fault.Seq || f.Seq == w.Fault.Seq && f.Subject == Event {
 		// A file's name need not be UTF-8, and JSON must be.
 		f.Message, f.File = strings.ToValidUTF8(fmt.Sprintf(format, args...), "\uFFFD"), strings.ToValidUTF8(f.File, "\uFFFD")

@@ -8,8 +8,8 @@ import (
 	"agentapprovals/gate"
 )
 
-// reach follows the chain up to the event numbered seq, or as far as it goes.
-func (w *walk) reach(ctx context.Context, seq int64) (err error) {
+// advanceTo follows the chain up to the event numbered seq, or as far as it goes.
+func (w *walk) advanceTo(ctx context.Context, seq int64) (err error) {
 	for !w.ended && w.Head.Seq < seq {
 		if len(w.page) == 0 {
 			if w.page, err = w.client.Audit(ctx, w.Head.Seq); err != nil || len(w.page) == 0 {
@@ -40,8 +40,8 @@ func (w *walk) follow(e gate.Event) bool {
 	}
 	if e.Seq == next && fits(gate.Record{Event: e}) {
 		w.Head = gate.Head{Seq: e.Seq, Hash: e.Hash}
-		if e.Hash == w.wanted {
-			w.wanted = ""
+		if e.Hash == w.wantedHash {
+			w.wantedHash = ""
 		}
 		if e.Type == gate.EventRestored {
 			w.restored = e.Time
@@ -50,21 +50,21 @@ func (w *walk) follow(e gate.Event) bool {
 	}
 	switch i := slices.IndexFunc(w.page, fits); {
 	case i >= 0:
-		w.blame(fault, "event %d was reordered: it now stands at %d", next, w.page[i].Event.Seq)
+		w.recordFault(fault, "event %d was reordered: it now stands at %d", next, w.page[i].Event.Seq)
 	case e.Seq != next:
-		w.blame(fault, "event %d was removed", next)
+		w.recordFault(fault, "event %d was removed", next)
 	default:
-		w.blame(fault, "event %d was changed, or another was put in its place", next)
+		w.recordFault(fault, "event %d was changed, or another was put in its place", next)
 	}
 	return false
 }
 
-// pass follows the chain through each head in turn. The last alone would not do, since whoever
+// checkHeads follows the chain through each head in turn. The last alone would not do, since whoever
 // rewrites the log can also report its new head.
-func (w *walk) pass(ctx context.Context, heads iter.Seq2[gate.Head, error]) error {
+func (w *walk) checkHeads(ctx context.Context, heads iter.Seq2[gate.Head, error]) error {
 	for head, err := range heads {
 		if err == nil {
-			err = w.reach(ctx, head.Seq)
+			err = w.advanceTo(ctx, head.Seq)
 		}
 		if err != nil || w.ended {
 			return err
@@ -73,11 +73,11 @@ func (w *walk) pass(ctx context.Context, heads iter.Seq2[gate.Head, error]) erro
 		case head == w.Head:
 			continue
 		case head.Seq > w.Head.Seq:
-			w.blame(fault, "the log ends at event %d, and the journal saw event %d: it was cut short, replaced or restored", w.Head.Seq, head.Seq)
+			w.recordFault(fault, "the log ends at event %d, and the journal saw event %d: it was cut short, replaced or restored", w.Head.Seq, head.Seq)
 		case head.Seq < w.Head.Seq:
-			w.blame(fault, "the journal saw the log go back from event %d to %d: it was cut short, replaced or restored", w.Head.Seq, head.Seq)
+			w.recordFault(fault, "the journal saw the log go back from event %d to %d: it was cut short, replaced or restored", w.Head.Seq, head.Seq)
 		default:
-			w.blame(fault, "event %d is not the one that the journal saw: the log was rewritten, replaced or restored", head.Seq)
+			w.recordFault(fault, "event %d is not the one that the journal saw: the log was rewritten, replaced or restored", head.Seq)
 		}
 		w.ended = true
 		break

@@ -33,20 +33,20 @@ func openExports(path string) (*os.File, error) {
 	return dir, nil
 }
 
-// exported holds a file against the event that left its proposal exported.
+// exported compares a file with the event that left its proposal exported.
 func (w *walk) exported(last gate.Event) error {
 	name := last.ProposalID + extension
-	flaw, err := w.flaw(name, last.Digest)
-	if w.Files++; flaw != "" {
+	mismatch, err := w.mismatch(name, last.Digest)
+	if w.Files++; mismatch != "" {
 		path := filepath.Join(w.exports.Name(), name)
-		w.blame(Fault{Subject: File, Seq: last.Seq, ProposalID: last.ProposalID, File: path}, "%s, exported by event %d, %s", path, last.Seq, flaw)
+		w.recordFault(Fault{Subject: File, Seq: last.Seq, ProposalID: last.ProposalID, File: path}, "%s, exported by event %d, %s", path, last.Seq, mismatch)
 	}
 	return err
 }
 
-// flaw says how a file differs from a regular one with this digest, or returns "".
-func (w *walk) flaw(name, digest string) (string, error) {
-	// O_NONBLOCK, so that a named pipe in its place cannot hold us.
+// mismatch says how a file differs from a regular one with this digest, or returns "".
+func (w *walk) mismatch(name, digest string) (string, error) {
+	// O_NONBLOCK, so that a named pipe in its place cannot block us.
 	fd, err := unix.Openat(int(w.exports.Fd()), name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -78,7 +78,7 @@ func (w *walk) folder(ctx context.Context) error {
 			return nil
 		}
 		for i := 0; err == nil && i < len(names); i++ {
-			err = w.account(ctx, names[i])
+			err = w.checkFile(ctx, names[i])
 		}
 		if err != nil {
 			return err
@@ -87,9 +87,9 @@ func (w *walk) folder(ctx context.Context) error {
 	return nil
 }
 
-// account asks for the state after the file was seen, and a claim comes before its file, so an
+// checkFile asks for the state after the file was seen, and a claim comes before its file, so an
 // export that is under way is never taken for a stray.
-func (w *walk) account(ctx context.Context, name string) (err error) {
+func (w *walk) checkFile(ctx context.Context, name string) (err error) {
 	var last gate.Event
 	id, named := strings.CutSuffix(name, extension)
 	if named = named && id != ""; named {
@@ -97,14 +97,14 @@ func (w *walk) account(ctx context.Context, name string) (err error) {
 			return err
 		}
 	}
-	flaw := "is accounted for by no exported proposal"
+	mismatch := "is accounted for by no exported proposal"
 	switch {
 	case last.Kind != api.KindDocument:
 	case last.State == gate.Exported:
 		return nil
 	case slices.Contains([]gate.State{gate.Running, gate.Unknown, gate.Abandoned}, last.State):
 		// Such a file may be there or not, but a file is only ever written whole.
-		if flaw, err = w.flaw(name, last.Digest); err != nil || flaw == "" {
+		if mismatch, err = w.mismatch(name, last.Digest); err != nil || mismatch == "" {
 			return err
 		}
 	}
@@ -113,7 +113,7 @@ func (w *walk) account(ctx context.Context, name string) (err error) {
 		w.Leftovers, w.Leftover = w.Leftovers+1, strings.ToValidUTF8(path, "\uFFFD")
 		return nil
 	}
-	w.blame(Fault{Subject: File, ProposalID: last.ProposalID, File: path}, "%s %s", path, flaw)
+	w.recordFault(Fault{Subject: File, ProposalID: last.ProposalID, File: path}, "%s %s", path, mismatch)
 	return nil
 }
 

@@ -11,17 +11,17 @@ func (w *walk) stored(r gate.Record) error {
 	}
 	switch {
 	case e.Attached != "" && gate.Digest(r.Attachment) != e.Attached:
-		w.blame(at(Payload, e.Seq), "the payload stored with event %d, of proposal %s, was changed", e.Seq, e.ProposalID)
+		w.recordFault(at(Payload, e.Seq), "the payload stored with event %d, of proposal %s, was changed", e.Seq, e.ProposalID)
 	case e.Seal == "":
 	case r.Version == 0 || e.Type == gate.EventProposed && r.Stored == nil:
-		w.blame(at(Proposal, e.Seq), "proposal %s, of event %d, was removed", e.ProposalID, e.Seq)
+		w.recordFault(at(Proposal, e.Seq), "proposal %s, of event %d, was removed", e.ProposalID, e.Seq)
 	case r.Version < e.Seq:
-		w.blame(at(Proposal, e.Seq), "proposal %s was rolled back to before event %d, which left it %s", e.ProposalID, e.Seq, e.State)
+		w.recordFault(at(Proposal, e.Seq), "proposal %s was rolled back to before event %d, which left it %s", e.ProposalID, e.Seq, e.State)
 	case e.Type != gate.EventProposed:
 	case r.Last == nil:
-		w.blame(at(Proposal, r.Version), "proposal %s was last moved by event %d, which is missing: the log was cut short, or the proposal changed", e.ProposalID, r.Version)
+		w.recordFault(at(Proposal, r.Version), "proposal %s was last moved by event %d, which is missing: the log was cut short, or the proposal changed", e.ProposalID, r.Version)
 	case r.Last.Seal != r.Stored.Seal():
-		w.blame(at(Proposal, r.Version), "proposal %s was changed, and is not as event %d left it", e.ProposalID, r.Version)
+		w.recordFault(at(Proposal, r.Version), "proposal %s was changed, and is not as event %d left it", e.ProposalID, r.Version)
 	default:
 		w.Proposals++
 		if w.exports != nil && r.Stored.State == gate.Exported {

@@ -2,10 +2,10 @@ package audit
 
 import (
 	"errors"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
+
+	"agentapprovals/daemon/api"
 )
 
 // ParseTime reads a moment as people type it: an age, a day, a date and time in now's zone, or RFC 3339.
@@ -20,8 +20,8 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 	case "yesterday":
 		return time.Date(year, month, day-1, 0, 0, 0, 0, now.Location()), nil
 	}
-	if at, ok := ago(strings.TrimSuffix(text, " ago"), now); ok {
-		return at, nil
+	if age, err := api.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil && age >= 0 {
+		return now.Add(-age), nil
 	}
 	stamp := strings.ToUpper(strings.Replace(text, " ", "T", 1))
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
@@ -30,17 +30,4 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.Time{}, errors.New(`give an age such as 2h or 3d, a date such as 2026-03-01 or "2026-03-01 14:30", or RFC 3339`)
-}
-
-// ago reads a Go duration that weeks and days may precede.
-func ago(text string, now time.Time) (time.Time, bool) {
-	parts := regexp.MustCompile(`^(?:(\d{1,4})w)?(?:(\d{1,5})d)?(\d.*[hms])?$`).FindStringSubmatch(text)
-	if parts == nil || text == "" {
-		return time.Time{}, false
-	}
-	// A part that is left out reads as zero.
-	weeks, _ := strconv.Atoi(parts[1])
-	days, _ := strconv.Atoi(parts[2])
-	rest, err := time.ParseDuration("0s" + parts[3])
-	return now.AddDate(0, 0, -7*weeks-days).Add(-rest), err == nil
 }

@@ -14,7 +14,7 @@ const (
 	path    = "/org/freedesktop/Notifications"
 	busName = "org.freedesktop.DBus"
 
-	patience      = 5 * time.Second
+	callTimeout   = 5 * time.Second
 	urgencyLow    = byte(0)
 	urgencyNormal = byte(1)
 	defaultExpiry = int32(-1)
@@ -55,9 +55,9 @@ func (d *desktop) connect(ctx context.Context) error {
 	return nil
 }
 
-// hear takes in a signal, or nil for the end of the bus. It reports whether an open notification
+// handleSignal takes a signal, or nil for the end of the bus. It reports whether an open notification
 // was lost with its server, whose successor may give our number to another program.
-func (d *desktop) hear(s *dbus.Signal) (lost bool) {
+func (d *desktop) handleSignal(s *dbus.Signal) (lost bool) {
 	wasOpen := d.open()
 	switch {
 	case s == nil:
@@ -77,9 +77,9 @@ func (d *desktop) call(ctx context.Context, method string, args ...any) *dbus.Ca
 	return d.conn.Object(service, path).CallWithContext(ctx, service+"."+method, 0, args...)
 }
 
-// show raises the notification, or replaces it if it is open. Only news may draw attention.
-func (d *desktop) show(ctx context.Context, m message, news bool) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// show raises the notification, or replaces it if it is open. Only a new item may draw attention.
+func (d *desktop) show(ctx context.Context, m message, unseen bool) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if d.conn == nil {
 		if err := d.connect(ctx); err != nil {
@@ -91,10 +91,10 @@ func (d *desktop) show(ctx context.Context, m message, news bool) error {
 		return fmt.Errorf("the notification server does not answer: %w", ctx.Err())
 	}
 	urgency := urgencyLow
-	if news {
+	if unseen {
 		urgency = urgencyNormal
 	}
-	hints := map[string]dbus.Variant{"urgency": dbus.MakeVariant(urgency), "suppress-sound": dbus.MakeVariant(!news)}
+	hints := map[string]dbus.Variant{"urgency": dbus.MakeVariant(urgency), "suppress-sound": dbus.MakeVariant(!unseen)}
 	var actions []string
 	return d.call(ctx, "Notify", "AgentApprovals", d.id, "dialog-question", m.summary, m.body, actions, hints, defaultExpiry).Store(&d.id)
 }
@@ -109,8 +109,8 @@ func (d *desktop) withdraw(ctx context.Context) {
 	}
 }
 
-// leave withdraws the notification, which nobody would keep true.
-func (d *desktop) leave() {
+// close withdraws the notification, since nothing would update it.
+func (d *desktop) close() {
 	if d.conn != nil {
 		d.withdraw(context.Background())
 		d.conn.Close()

@@ -1,8 +1,8 @@
 // Package notice keeps one desktop notification that says what needs the owner.
 //
-// The notification shows a state, not a stream: events change a board, and the board is sent at
-// a pace that slows while the owner does nothing. So an agent cannot raise pop-ups at will, and a
-// desktop that was away needs no queue. It has no buttons, since it never shows a whole payload.
+// Events change a set of pending items, and the notification shows that set. Updates come further
+// apart while the owner does nothing, so an agent cannot raise pop-ups at will, and a desktop that
+// was away needs no queue. The notification has no buttons, since it never shows a whole payload.
 package notice
 
 import (
@@ -15,64 +15,64 @@ import (
 )
 
 const (
-	// gather is how long the first event of a burst waits for the rest.
-	gather     = 500 * time.Millisecond
+	// batchDelay is how long the first event of a burst waits for the rest.
+	batchDelay = 500 * time.Millisecond
 	firstRetry = time.Second
 	lastRetry  = 30 * time.Second
 )
 
-// Run keeps the notification true until ctx ends or the daemon refuses us, and then withdraws it.
+// Run keeps the notification up to date until ctx ends or the daemon refuses us, and then withdraws it.
 // It follows the log by itself, so that nothing slow elsewhere can hold a notice up.
 func Run(ctx context.Context, client *apiclient.Reviewer, note func(format string, args ...any)) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	boards, pages := make(chan board), make(chan []gate.Event)
-	go func() { stop(follow(ctx, client, boards, pages)) }()
+	sets, pages := make(chan pendingSet), make(chan []gate.Event)
+	go func() { stop(follow(ctx, client, sets, pages)) }()
 
-	n := notifier{board: board{}, note: note}
-	defer n.desktop.leave()
+	n := notifier{pending: pendingSet{}, note: note}
+	defer n.desktop.close()
 	var due <-chan time.Time
 	for {
 		select {
-		case n.board = <-boards:
+		case n.pending = <-sets:
 		case events := <-pages:
 			for _, e := range events {
-				if n.board.apply(e) && e.Role == gate.RoleOwner {
-					n.pace.relax()
+				if n.pending.apply(e) && e.Role == gate.RoleOwner {
+					n.backoff.reset()
 					due = nil
 				}
 			}
 		case signal := <-n.desktop.signals:
-			if lost := n.desktop.hear(signal); lost {
-				n.board.markSeen(false)
+			if lost := n.desktop.handleSignal(signal); lost {
+				n.pending.markSeen(false)
 			}
 		case <-due:
 			due = nil
-			// Cut short, a call could leave a notification whose number we never learn.
+			// A cancelled call could leave a notification whose ID we never learn.
 			n.attempt(context.WithoutCancel(ctx))
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if n.stale() && (due == nil || len(n.board) == 0) {
+		if n.stale() && (due == nil || len(n.pending) == 0) {
 			due = time.After(n.delay())
 		}
 	}
 }
 
-// follow sends a new board whenever it takes a place in a log, and then the events that change it.
-func follow(ctx context.Context, client *apiclient.Reviewer, boards chan<- board, pages chan<- []gate.Event) error {
+// follow sends the pending set at the start and whenever the log is replaced, and then the events that change it.
+func follow(ctx context.Context, client *apiclient.Reviewer, sets chan<- pendingSet, pages chan<- []gate.Event) error {
 	// The watch itself reports what happens to the daemon.
-	f := &watch.Follower{Client: client, Note: func(string, ...any) {}, Advice: func(error) string { return "" }}
-	place, err := f.Now(ctx)
+	f := &watch.Follower{Client: client}
+	position, err := f.Now(ctx)
 	if err != nil {
 		return err
 	}
-	return f.Follow(ctx, place, func(watch.Place) error {
-		b, err := watch.Ask(ctx, f, func(ctx context.Context) (board, error) { return load(ctx, client) })
+	return f.Follow(ctx, position, func(watch.Position) error {
+		b, err := watch.Retry(ctx, f, func(ctx context.Context) (pendingSet, error) { return load(ctx, client) })
 		if err != nil {
 			return err
 		}
-		return send(ctx, boards, b)
+		return send(ctx, sets, b)
 	}, func(events []gate.Event) error { return send(ctx, pages, events) })
 }
 
@@ -86,9 +86,9 @@ func send[T any](ctx context.Context, to chan<- T, v T) error {
 }
 
 type notifier struct {
-	board   board
+	pending pendingSet
 	desktop desktop
-	pace    pace
+	backoff backoff
 	note    func(format string, args ...any)
 	// shown is how many items the notification was last sent with.
 	shown int
@@ -96,20 +96,20 @@ type notifier struct {
 	retry time.Duration
 }
 
-// stale reports whether there is something to send. Only news brings back a notification that has gone.
+// stale reports whether there is something to send. Only a new item brings back a notification that has gone.
 func (n *notifier) stale() bool {
-	return n.board.hasNews() || n.desktop.open() && len(n.board) != n.shown
+	return n.pending.hasUnseen() || n.desktop.open() && len(n.pending) != n.shown
 }
 
 func (n *notifier) delay() time.Duration {
-	if len(n.board) == 0 {
+	if len(n.pending) == 0 {
 		return 0
 	}
-	return max(gather, n.retry, time.Until(n.pace.next()))
+	return max(batchDelay, n.retry, time.Until(n.backoff.next()))
 }
 
 func (n *notifier) attempt(ctx context.Context) {
-	if len(n.board) == 0 {
+	if len(n.pending) == 0 {
 		n.desktop.withdraw(ctx)
 	}
 	if !n.stale() {
@@ -128,15 +128,15 @@ func (n *notifier) attempt(ctx context.Context) {
 }
 
 func (n *notifier) update(ctx context.Context) error {
-	news := n.board.hasNews()
-	if news {
-		n.board.dropSeenFailures()
+	unseen := n.pending.hasUnseen()
+	if unseen {
+		n.pending.dropSeenFailures()
 	}
-	if err := n.desktop.show(ctx, n.board.message(), news); err != nil {
+	if err := n.desktop.show(ctx, n.pending.message(), unseen); err != nil {
 		return err
 	}
-	n.board.markSeen(true)
-	n.pace.sent(time.Now())
-	n.shown = len(n.board)
+	n.pending.markSeen(true)
+	n.backoff.sent(time.Now())
+	n.shown = len(n.pending)
 	return nil
 }

@@ -11,13 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// cursorSize is fixed and within one disk sector, so a single write replaces the whole place.
+// cursorSize is fixed and within one disk sector, so a single write replaces the whole position.
 const cursorSize = 192
 
-// Cursor is a file that keeps a Place from one watch to the next.
+// Cursor is a file that keeps a Position from one watch to the next.
 type Cursor struct {
 	// Found is what the file held when it was opened, or nil if it is new.
-	Found *Place
+	Found *Position
 	file  *os.File
 }
 
@@ -45,15 +45,15 @@ func (c *Cursor) load() error {
 	if err != nil || len(bytes.TrimSpace(text)) == 0 {
 		return err
 	}
-	c.Found = new(Place)
+	c.Found = new(Position)
 	if len(text) > cursorSize || json.Unmarshal(text, c.Found, json.RejectUnknownMembers(true)) != nil || c.Found.Seq < 0 {
 		return errors.New("it holds something else; name another file, or remove it to start from now")
 	}
 	return nil
 }
 
-// Save puts a place on disk.
-func (c *Cursor) Save(p Place) error {
+// Save puts a position on disk.
+func (c *Cursor) Save(p Position) error {
 	text, err := json.Marshal(p)
 	if err == nil {
 		_, err = c.file.WriteAt(fmt.Appendf(nil, "%-*s\n", cursorSize-1, text), 0)

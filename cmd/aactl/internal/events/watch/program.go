@@ -39,8 +39,8 @@ func (p Program) Run(input []byte) error {
 	if ctx.Err() != nil {
 		err = fmt.Errorf("it was killed after %s; see --exec-timeout", p.Timeout)
 	}
-	if said := strings.TrimSpace(string(output)); said != "" {
-		return fmt.Errorf("%w: %s", err, said)
+	if text := strings.TrimSpace(string(output)); text != "" {
+		return fmt.Errorf("%w: %s", err, text)
 	}
 	return err
 }

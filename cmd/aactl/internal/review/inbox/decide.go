@@ -3,21 +3,20 @@ package inbox
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
+	"agentapprovals/cmd/aactl/internal/review/decision"
 	"agentapprovals/cmd/aactl/internal/review/render"
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate"
 )
 
 // question is a decision that waits for a yes.
 type question struct {
-	verb api.Verb
+	action
 	// option is the index of the answer, where the proposal has options.
 	option int
 }
@@ -25,9 +24,38 @@ type question struct {
 // decided is the daemon's answer to a decision.
 type decided struct {
 	id     string
+	verb   api.Verb
 	edit   bool
 	result api.Proposal
 	err    error
+}
+
+// finished is the outcome of a call that an approval started.
+type finished struct {
+	id     string
+	result api.Proposal
+	err    error
+}
+
+// action is a decision about a proposal that is no longer pending.
+type action struct {
+	key   string
+	verb  api.Verb
+	as    gate.State
+	label string
+	// question has a %s for the ID.
+	question string
+}
+
+var actions = []action{
+	{"E", api.Export, "", "export", "Export %s to its file?"},
+	{"V", api.Revoke, "", "revoke", "Revoke the approval of %s?"},
+	{"C", api.Cancel, "", "cancel", "Cancel %s? Its outcome may then be unknown."},
+	{"R", api.Reconcile, "", "reconcile", "Reconcile %s, if its effect stands as approved?"},
+	{"A", gate.VerbAttest, gate.Applied, "it applied", "Record, on your word, that %s was applied?"},
+	{"F", gate.VerbAttest, gate.Failed, "it failed", "Record, on your word, that %s failed?"},
+	{"X", api.Abandon, "", "abandon", "Abandon %s for good?"},
+	{"U", api.Renew, "", "renew", "Renew %s, for a new approval?"},
 }
 
 // offer starts the decision that a key stands for, if the page allows it.
@@ -36,64 +64,73 @@ func (m *model) offer(name string) tea.Cmd {
 	if m.offline != nil || m.sending[r.ID] || m.selected.State != r.State {
 		return nil
 	}
-	pending, unknown := r.State == gate.Pending, r.State == gate.Unknown
-	approves := name == "a" || name == "c" && r.Options != nil
+	approves := name == "a" && r.Can(api.Approve) || (name == "a" || name == "c") && r.Can(gate.VerbChoose)
 	switch {
-	case pending && approves && p.refused == nil:
-		if !p.endShown() {
-			m.notice = notice{render.Warn, "Read to the end first: space pages down."}
-			return nil
+	case approves && p.refused != nil:
+	case approves && !p.changeShown:
+		p.top, m.notice = p.change-m.room()/3, notice{render.Warn, "Read the change first: here it is."}
+	case approves && !p.endShown():
+		m.notice = notice{render.Warn, "Read to the end first: space pages down."}
+	case approves:
+		return m.ask(question{action: action{verb: api.Approve}})
+	case name == "r" && r.Can(gate.VerbReject):
+		m.mode, m.text, m.notice = typingReason, p.reason, notice{}
+		return m.barrier.raise(func() tea.Cmd { return nil })
+	case name == "e" && r.Can(gate.VerbEdit):
+		return m.afterPause(m.edit)
+	}
+	for _, a := range actions {
+		if name == a.key && r.Can(a.verb) {
+			return m.ask(question{action: a})
 		}
-		return m.ask(question{verb: api.Approve})
-	case pending && name == "r":
-		m.mode, m.text, m.notice = reasoning, p.reason, notice{}
-		return m.fence.raise(func() tea.Cmd { return nil })
-	case pending && name == "e" && editable(r):
-		return m.hold(m.edit)
-	case unknown && name == "R":
-		return m.ask(question{verb: api.Reconcile})
-	case unknown && name == "X":
-		return m.ask(question{verb: api.Abandon})
 	}
 	return nil
 }
 
-func editable(r api.Review) bool { return r.Editable != "" && r.Options == nil }
-
 func (m *model) ask(q question) tea.Cmd {
 	m.mode, m.question, m.notice = asking, q, notice{}
-	return m.fence.raise(func() tea.Cmd { return nil })
+	return m.barrier.raise(func() tea.Cmd { return nil })
 }
 
 func (m *model) answer(name string) tea.Cmd {
 	q := m.question
-	if n := len(m.page.stored.Options); n > 0 {
+	if n := len(m.page.stored.Options); m.choosing() {
 		switch name {
 		case "tab", "right", "down", "j":
-			return m.ask(question{q.verb, (q.option + 1) % n})
+			return m.ask(question{q.action, (q.option + 1) % n})
 		case "shift+tab", "left", "up", "k":
-			return m.ask(question{q.verb, (q.option + n - 1) % n})
+			return m.ask(question{q.action, (q.option + n - 1) % n})
 		}
 	}
 	switch {
-	case m.fence.up():
-		return m.burst()
+	case m.barrier.up():
+		return m.rejectBurst()
 	case name == "y":
-		return m.hold(m.confirm)
+		return m.afterPause(m.confirm)
 	default:
 		m.notice = notice{render.Plain, "Nothing was decided."}
-		return m.hush()
+		return m.discardInput()
 	}
 }
 
+// choosing reports whether the question is which option to answer with.
+func (m *model) choosing() bool {
+	return m.question.verb == api.Approve && len(m.page.stored.Options) > 0
+}
+
 func (m *model) confirm() tea.Cmd {
-	client, q, r, edit := m.client, m.question, m.page.stored, m.page.edit
-	return m.send(edit != nil, func(ctx context.Context) (api.Proposal, error) {
+	client, q, r, edit, choosing := m.client.NoWait(), m.question, m.page.stored, m.page.edit, m.choosing()
+	if q.as != "" {
+		q.verb = api.Reconcile
+	}
+	return m.decide(q.verb, edit != nil, func(ctx context.Context) (api.Proposal, error) {
 		switch {
 		case edit != nil:
 			return client.Edit(ctx, r.ID, *edit)
-		case r.Options != nil:
+		case choosing:
 			return client.Choose(ctx, r.ID, api.Choice{Digest: r.Digest, Option: r.Options[q.option].ID})
+		case q.as != "":
+			return client.ReconcileAs(ctx, r.ID, r.Digest, q.as)
 		default:
 			return client.Decide(ctx, q.verb, r.ID, r.Digest)
 		}
@@ -102,54 +139,81 @@ func (m *model) confirm() tea.Cmd {
 
 func (m *model) reject() tea.Cmd {
 	client, r, reason := m.client, m.page.stored, m.text
-	return m.send(false, func(ctx context.Context) (api.Proposal, error) {
+	return m.decide(gate.VerbReject, false, func(ctx context.Context) (api.Proposal, error) {
 		return client.Reject(ctx, r.ID, api.Rejection{Digest: r.Digest, Reason: reason})
 	})
 }
 
-// send decides in the background, since the answer for a plan waits for the upstream's.
-func (m *model) send(edit bool, call func(context.Context) (api.Proposal, error)) tea.Cmd {
-	ctx, d := m.ctx, decided{id: m.page.stored.ID, edit: edit}
+// decide sends in the background, since some answers wait for the upstream.
+func (m *model) decide(verb api.Verb, edit bool, request decision.Request) tea.Cmd {
+	ctx, client, d := m.ctx, m.client, decided{id: m.page.stored.ID, verb: verb, edit: edit}
 	m.sending[d.id], m.notice = true, notice{}
 	return func() tea.Msg {
-		d.result, d.err = call(ctx)
+		d.result, d.err = decision.Send(ctx, client, verb, d.id, request)
 		return d
 	}
 }
 
 func (m *model) report(d decided) tea.Cmd {
 	delete(m.sending, d.id)
-	p, tone := d.result, render.Good
-	text := d.id + " is " + string(p.State)
-	_, silent := errors.AsType[*apiclient.UnreachableError](d.err)
-	switch {
-	case silent:
-		tone, text = render.Bad, fmt.Sprintf("%s: the daemon did not answer; `aactl log %[1]s` shows what was decided", d.id)
-	case d.err != nil:
-		tone, text = render.Bad, d.id+": "+d.err.Error()
-	case p.State == gate.Failed || p.State == gate.Unknown:
-		tone, text = render.Bad, d.id+" is "+strings.ToUpper(string(p.State))+": "+cmp.Or(p.Message, string(p.Code))
-	case p.State == gate.Applied && (p.Verified == nil || !*p.Verified):
-		tone, text = render.Warn, text+", but not verified"
-	case p.State == gate.Applied:
-		text += " and verified"
-	case p.Selected != "":
-		text = d.id + " is answered: " + p.Selected
+	var await tea.Cmd
+	switch ctx, client, p := m.ctx, m.client, d.result; {
+	case d.err == nil && d.verb == api.Approve && (p.State != gate.Approved || p.Queued):
+		m.awaited[d.id] = true
+		await = func() tea.Msg {
+			p, err := decision.Await(ctx, client, p, func(api.Progress) {})
+			return finished{d.id, p, err}
+		}
+	case d.err == nil:
+		delete(m.awaited, d.id) // A cancel or a revocation reports the outcome itself.
+		fallthrough
+	default:
+		m.announce(d.id, p, d.err)
 	}
-	if d.err == nil && p.Cooperative {
-		text += " (cooperative)"
-	}
-	m.notice, m.record = notice{tone, text}, append(m.record, text)
 	if d.edit && d.err == nil {
 		m.drafts[d.id].Remove()
 		delete(m.drafts, d.id)
 	}
 	if d.id != m.selected.ID {
-		return nil
+		return await
 	}
 	if d.err == nil {
 		// The page follows in a moment. Until then it must offer nothing more.
-		m.selected.State = p.State
+		m.selected = entry(d.result)
 	}
-	return m.load()
+	return tea.Batch(await, m.load())
+}
+
+func (m *model) reportOutcome(f finished) {
+	if !m.awaited[f.id] {
+		return
+	}
+	delete(m.awaited, f.id)
+	if f.err == nil && f.result.State == gate.Pending {
+		f.err = decision.Failure(f.result)
+	}
+	m.announce(f.id, f.result, f.err)
+}
+
+// announce puts a result on the screen, and keeps it for the terminal.
+func (m *model) announce(id string, p api.Proposal, err error) {
+	tone, text := render.Good, id+" is "+string(p.State)
+	switch {
+	case err != nil:
+		tone, text = render.Bad, id+": "+err.Error()
+	case p.State == gate.Failed || p.State == gate.Unknown:
+		tone, text = render.Bad, id+" is "+strings.ToUpper(string(p.State))+": "+cmp.Or(p.Message, string(p.Code))
+	case p.State == gate.Applied && (p.Verified == nil || !*p.Verified):
+		tone, text = render.Warn, text+", but not verified"
+	case p.State == gate.Applied:
+		text += " and verified"
+	case p.State == gate.Exported:
+		text += " to " + p.File
+	case p.Selected != "":
+		text = id + " is answered: " + p.Selected
+	}
+	if err == nil && p.Cooperative {
+		text += " (cooperative)"
+	}
+	m.notice, m.record = notice{tone, text}, slices.Compact(append(m.record, text))
 }

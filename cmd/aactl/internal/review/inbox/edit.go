@@ -36,19 +36,19 @@ func (m *model) edit() tea.Cmd {
 		}
 		m.drafts[r.ID] = draft
 	}
-	m.mode = deaf
+	m.mode = discarding
 	return tea.ExecProcess(m.drafts[r.ID].Editor(), func(err error) tea.Msg { return edited{r, err} })
 }
 
 func (m *model) preview(e edited) tea.Cmd {
 	if e.err != nil {
 		m.notice = notice{render.Bad, prompt.EditorFailed(e.err).Error()}
-		return m.hush()
+		return m.discardInput()
 	}
 	m.sending[e.of.ID], m.notice = true, notice{}
 	parent, client, path := m.ctx, m.client, m.drafts[e.of.ID].Path
-	return tea.Batch(m.hush(), func() tea.Msg {
-		ctx, cancel := context.WithTimeout(parent, patience)
+	return tea.Batch(m.discardInput(), func() tea.Msg {
+		ctx, cancel := context.WithTimeout(parent, requestTimeout)
 		defer cancel()
 		p := previewed{id: e.of.ID, edit: api.Edit{Digest: e.of.Digest}}
 		if p.edit.Content, p.err = prompt.ReadEdit(path); p.err == nil {
@@ -75,7 +75,7 @@ func (m *model) showEdit(p previewed) tea.Cmd {
 		}
 	case p.preview.Digest == old.stored.Digest:
 		m.page, m.notice = nil, notice{render.Plain, "Nothing was changed."}
-		return tea.Batch(m.hush(), m.load())
+		return tea.Batch(m.discardInput(), m.load())
 	default:
 		m.page.shown, m.page.edit = p.preview, &p.edit
 	}

@@ -1,140 +1,167 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 
+	"agentapprovals/cmd/aactl/internal/events/watch"
 	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate"
 )
 
 const (
-	// maxEntries bounds each of the two lists that are held. More are read as these are decided.
+	// maxEntries bounds each of the lists that are held. More are read as these are decided.
 	maxEntries = 10_000
-	// maxLookups is the most arrivals that are fetched one by one, rather than by listing afresh.
+	// maxLookups is the most changed proposals that are fetched one by one, rather than by listing afresh.
 	maxLookups = 50
 
-	patience  = 20 * time.Second
-	eventWait = 15 * time.Second
-	// gather lets a flood of events come as a few batches.
-	gather    = 50 * time.Millisecond
-	reconnect = 500 * time.Millisecond
+	requestTimeout = 20 * time.Second
+	// batchDelay lets a flood of events come as a few batches.
+	batchDelay = 50 * time.Millisecond
 )
 
-// news is all that waits for the owner: unknown outcomes first, and then by arrival.
-type news struct {
+// snapshot is every open proposal, in the order of rank and then of arrival.
+type snapshot struct {
 	status  api.Status
 	entries []api.Proposal
 	// touched holds the proposals that have changed. It is nil if any may have.
 	touched map[string]bool
 }
 
-// outage is why there is no news.
+// outage is why the daemon does not answer.
 type outage struct{ err error }
 
-// feed follows the daemon's log.
-type feed struct {
-	client *apiclient.Reviewer
-	news
-	after int64
-	// cut is whether the last listing stopped at maxEntries.
-	cut bool
-}
-
-func follow(ctx context.Context, client *apiclient.Reviewer, send func(tea.Msg)) {
-	f := feed{client: client}
-	for step := f.list; ctx.Err() == nil; {
-		bounded, cancel := context.WithTimeout(ctx, eventWait+patience)
-		err := step(bounded)
-		cancel()
-		if err != nil {
-			send(outage{err})
-			step = f.list
-			time.Sleep(reconnect)
-			continue
-		}
-		n := f.news
-		n.entries = slices.Concat(only(f.entries, gate.Unknown), only(f.entries, gate.Pending))
-		send(n)
-		step = f.advance
-		time.Sleep(gather)
+// rank orders the list, with what needs the owner most at the top. It is zero for what is not listed.
+func rank(p api.Proposal) int {
+	switch {
+	case p.State == gate.Unknown:
+		return 1
+	case p.State == gate.Pending:
+		return 2
+	case p.State == gate.Running:
+		return 3
+	case p.Queued:
+		return 4
+	case p.State == gate.Approved && p.Expirable:
+		return 5
+	default:
+		return 0
 	}
-}
-
-func only(all []api.Proposal, state gate.State) []api.Proposal {
-	return slices.DeleteFunc(slices.Clone(all), func(p api.Proposal) bool { return p.State != state })
 }
 
 // entry keeps only what a row shows.
 func entry(p api.Proposal) api.Proposal {
 	const maxTitle = 1000
 	title := []rune(p.Title)
-	return api.Proposal{ID: p.ID, Kind: p.Kind, State: p.State, Agent: p.Agent, ExpiresAt: p.ExpiresAt, Title: string(title[:min(len(title), maxTitle)])}
+	return api.Proposal{
+		ID: p.ID, Kind: p.Kind, State: p.State, Agent: p.Agent, Title: string(title[:min(len(title), maxTitle)]),
+		ExpiresAt: p.ExpiresAt, Expirable: p.Expirable, Queued: p.Queued, Origin: gate.Origin{Project: p.Project},
+	}
 }
 
-// list reads the log's head first, so whatever happens during the listing is met again as an event.
-func (f *feed) list(ctx context.Context) (err error) {
-	f.news, f.cut = news{}, false
-	if f.status, err = f.client.Status(ctx); err != nil {
+// feed keeps the open proposals up to date with the log.
+type feed struct {
+	client *apiclient.Reviewer
+	snapshot
+	// truncated is whether the last listing stopped at maxEntries, and stale whether a new one is needed.
+	truncated, stale bool
+}
+
+// follow sends a snapshot after each page of events, and an outage when the daemon stops answering.
+func follow(ctx context.Context, client *apiclient.Reviewer, send func(tea.Msg)) {
+	f := feed{client: client}
+	log := &watch.Follower{Client: client, Outage: func(err error) {
+		if err != nil {
+			f.stale = true
+			send(outage{err})
+		}
+	}}
+	update := func(events []gate.Event) error {
+		s, err := watch.Retry(ctx, log, func(ctx context.Context) (snapshot, error) { return f.update(ctx, events) })
+		if err == nil {
+			send(s)
+			time.Sleep(batchDelay)
+		}
 		return err
 	}
-	f.after = f.status.Head.Seq
-	for _, state := range []gate.State{gate.Pending, gate.Unknown} {
+	// The position is taken before the listing, so whatever happens meanwhile comes again as an event.
+	position, err := log.Now(ctx)
+	if err == nil {
+		err = log.Follow(ctx, position, func(watch.Position) error {
+			f.stale = true
+			return update(nil)
+		}, update)
+	}
+	send(outage{err})
+}
+
+func (f *feed) update(ctx context.Context, events []gate.Event) (s snapshot, err error) {
+	if f.status, err = f.client.Status(ctx); err != nil {
+		return s, err
+	}
+	f.touched = map[string]bool{}
+	var changed []string
+	for _, e := range events {
+		if e.State == "" || e.Type == gate.EventRefused {
+			continue
+		}
+		f.touched[e.ProposalID] = true
+		changed = slices.DeleteFunc(changed, func(id string) bool { return id == e.ProposalID })
+		if slices.Contains([]gate.State{gate.Unknown, gate.Pending, gate.Running, gate.Approved}, e.State) {
+			changed = append(changed, e.ProposalID)
+		}
+	}
+	f.entries = slices.DeleteFunc(f.entries, func(p api.Proposal) bool { return f.touched[p.ID] })
+	runningLow := f.truncated && len(f.entries) < maxEntries/2
+	if f.stale || runningLow || len(changed) > maxLookups || len(f.entries) > 5*maxEntries {
+		err = f.list(ctx)
+	} else {
+		err = f.lookUp(ctx, changed)
+	}
+	s = f.snapshot
+	s.entries = slices.SortedStableFunc(slices.Values(f.entries), func(a, b api.Proposal) int { return cmp.Compare(rank(a), rank(b)) })
+	return s, err
+}
+
+func (f *feed) lookUp(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		progress, err := f.client.Progress(ctx, id, "", 0, 0)
+		if err != nil {
+			return err
+		}
+		if rank(progress.Proposal) > 0 {
+			f.entries = append(f.entries, entry(progress.Proposal))
+		}
+	}
+	return nil
+}
+
+func (f *feed) list(ctx context.Context) error {
+	f.entries, f.touched, f.truncated = nil, nil, false
+	listed := map[string]bool{} // A proposal that moves during the listing can be in two lists.
+	for _, state := range []gate.State{gate.Pending, api.StateUnclaimed, gate.Running, gate.Unknown} {
 		for n, cursor := 0, ""; n < maxEntries; n += gate.MaxPage {
 			page, err := f.client.List(ctx, state, cursor, gate.MaxPage)
 			if err != nil {
 				return err
 			}
 			for _, p := range page.Proposals {
-				f.entries = append(f.entries, entry(p))
+				if !listed[p.ID] && rank(p) > 0 {
+					f.entries, listed[p.ID] = append(f.entries, entry(p)), true
+				}
 			}
 			if cursor = page.NextCursor; cursor == "" {
 				break
 			}
-			f.cut = f.cut || n+gate.MaxPage >= maxEntries
+			f.truncated = f.truncated || n+gate.MaxPage >= maxEntries
 		}
 	}
 	slices.Reverse(f.entries)
+	f.stale = false
 	return nil
 }
-
-// advance waits for events, and applies them.
-func (f *feed) advance(ctx context.Context) error {
-	events, err := f.client.Events(ctx, gate.EventQuery{After: f.after}, eventWait)
-	if err != nil {
-		return err
-	}
-	if f.status, err = f.client.Status(ctx); err != nil {
-		return err
-	}
-	f.touched = map[string]bool{}
-	var arrivals []string
-	for _, e := range events {
-		f.after, f.touched[e.ProposalID] = e.Seq, true
-		if waits(e.State) && !slices.Contains(arrivals, e.ProposalID) {
-			arrivals = append(arrivals, e.ProposalID)
-		}
-	}
-	f.entries = slices.DeleteFunc(f.entries, func(p api.Proposal) bool { return f.touched[p.ID] })
-	restored := f.status.Head.Seq < f.after
-	runningLow := f.cut && len(f.entries) < maxEntries/2
-	if restored || runningLow || len(arrivals) > maxLookups || len(f.entries) > 3*maxEntries {
-		return f.list(ctx)
-	}
-	for _, id := range arrivals {
-		r, err := f.client.Review(ctx, id)
-		if err != nil {
-			return err
-		}
-		if waits(r.State) {
-			f.entries = append(f.entries, entry(r.Proposal))
-		}
-	}
-	return nil
-}
-
-func waits(state gate.State) bool { return state == gate.Pending || state == gate.Unknown }

@@ -1,9 +1,10 @@
 // Package inbox is the full-screen view of all that waits for the owner.
 //
-// It is built so that a decision is about what was read. Only a key moves the selection: a proposal
-// that is settled stays on screen, so no late key can land on the next. A decision takes a key and a
-// confirmation, with a fence behind each that no paste or burst passes, and it names the ID and digest
-// of the page on which it was asked. All text from outside reaches the screen through package render.
+// It is built so that a decision is about what the owner has read. Only a key moves the selection, and
+// a proposal that is settled stays on screen, so a late key cannot act on the next one. A decision takes
+// a key and a confirmation, each followed by an input barrier that no paste or burst of keys passes. It
+// names the ID and digest of the page on which it was asked. All text from outside reaches the screen
+// through package render.
 package inbox
 
 import (
@@ -15,8 +16,8 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
-	"golang.org/x/sys/unix"
 
+	"agentapprovals/cmd/aactl/internal/review/barrier"
 	"agentapprovals/cmd/aactl/internal/review/prompt"
 	"agentapprovals/cmd/aactl/internal/review/render"
 	"agentapprovals/daemon/api"
@@ -29,28 +30,33 @@ type model struct {
 	client *apiclient.Reviewer
 	style  render.Style
 	height int
+	// send passes a message to the event loop from another goroutine.
+	send func(tea.Msg)
 
-	news
+	snapshot
 	// offline is why nothing can be decided, or nil.
 	offline error
 	// selected is the proposal under the cursor. It stays in entries until the cursor leaves it.
 	selected api.Proposal
+	// selectedRank is the rank that it had when the cursor came to it.
+	selectedRank int
 	// first is the entry at the top of the list.
 	first int
 	// page is nil until the selected proposal has been read. loads numbers those readings.
 	page  *page
 	loads int
-	// leave cancels what is being fetched for the selected proposal.
-	leave context.CancelFunc
+	// cancelLoad cancels what is being fetched for the selected proposal.
+	cancelLoad context.CancelFunc
 
 	mode     mode
-	fence    fence
+	barrier  inputBarrier
 	question question
 	text     string
 	notice   notice
 
-	sending map[string]bool
-	drafts  map[string]prompt.Draft
+	// sending holds the proposals with a request under way, and awaited the approvals with no outcome yet.
+	sending, awaited map[string]bool
+	drafts           map[string]prompt.Draft
 	// record is what was decided, to be left on the terminal.
 	record []string
 }
@@ -69,16 +75,20 @@ func Run(ctx context.Context, client *apiclient.Reviewer, keys, screen *os.File,
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m := &model{
-		ctx: ctx, client: client, style: style, selected: entry(start), mode: deaf, leave: func() {},
-		offline: errors.New("connecting"), sending: map[string]bool{}, drafts: map[string]prompt.Draft{},
+		ctx: ctx, client: client, style: style, selected: entry(start), selectedRank: rank(start), mode: discarding, cancelLoad: func() {},
+		offline: errors.New("connecting"), sending: map[string]bool{}, awaited: map[string]bool{}, drafts: map[string]prompt.Draft{},
 	}
 	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(keys), tea.WithOutput(screen))
-	go follow(ctx, client, program.Send)
+	m.send = program.Send
+	go follow(ctx, client, m.send)
 	_, err := program.Run()
 	// The rest of a paste, or a late report, is not for the shell.
-	_ = unix.IoctlSetInt(int(keys.Fd()), unix.TCFLSH, unix.TCIFLUSH)
+	_ = barrier.Flush(int(keys.Fd()))
 	for id := range m.sending {
-		m.record = append(m.record, fmt.Sprintf("%s: no outcome yet; a plan's call goes on, and `aactl show %[1]s` then has it", id))
+		m.record = append(m.record, fmt.Sprintf("%s: no answer yet; `aactl log %[1]s` shows what was decided", id))
+	}
+	for id := range m.awaited {
+		m.record = append(m.record, fmt.Sprintf("%s is approved, with no outcome yet; `aactl output %[1]s --follow` follows it", id))
 	}
 	for id, draft := range m.drafts {
 		if draft.Changed() {
@@ -93,11 +103,11 @@ func Run(ctx context.Context, client *apiclient.Reviewer, keys, screen *os.File,
 	return m.record, nil
 }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.hush(), after(time.Second, tick{})) }
+func (m *model) Init() tea.Cmd { return tea.Batch(m.discardInput(), after(time.Second, tick{})) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	cmd := m.update(msg)
-	if m.mode == reasoning {
+	if m.mode == typingReason {
 		m.page.reason = m.text
 	}
 	if m.page != nil {
@@ -120,23 +130,27 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 			m.page.layOut(m.style)
 		}
 		if m.mode == asking || m.room() == 0 {
-			return m.withdraw()
+			return m.dismissQuestion()
 		}
 	case tick:
 		return after(time.Second, tick{})
-	case news:
-		return m.hear(msg)
+	case snapshot:
+		return m.applySnapshot(msg)
 	case outage:
 		m.offline = msg.err
-		return m.withdraw()
+		return m.dismissQuestion()
 	case loaded:
 		return m.show(msg)
-	case drifted:
+	case progressed:
+		if m.page != nil && msg.load == m.loads {
+			m.page.addProgress(m.style, msg.Progress, m.room())
+		}
+	case driftChecked:
 		if m.page != nil && msg.load == m.loads {
 			m.page.drift = &msg.Drift
-			m.page.layOut(m.style)
+			m.page.layOutTail(m.style)
 			if msg.Drifted && m.mode == asking {
-				return m.withdraw()
+				return m.dismissQuestion()
 			}
 		}
 	case edited:
@@ -145,8 +159,10 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 		return m.showEdit(msg)
 	case decided:
 		return m.report(msg)
+	case finished:
+		m.reportOutcome(msg)
 	default:
-		return m.fence.update(msg)
+		return m.barrier.update(msg)
 	}
 	return nil
 }
@@ -155,12 +171,15 @@ func (m *model) index() int {
 	return slices.IndexFunc(m.entries, func(p api.Proposal) bool { return p.ID == m.selected.ID })
 }
 
-// hear takes in a new list, and keeps the selected proposal on its row.
-func (m *model) hear(n news) tea.Cmd {
+// applySnapshot takes in a new list, and keeps the selected proposal on its row.
+func (m *model) applySnapshot(n snapshot) tea.Cmd {
 	was := max(m.index(), 0)
-	m.news, m.offline = n, nil
+	m.snapshot, m.offline = n, nil
 	if m.selected.ID == "" {
 		return m.move(0)
+	}
+	if i := m.index(); i >= 0 && rank(m.entries[i]) != m.selectedRank {
+		m.entries = slices.Delete(m.entries, i, i+1)
 	}
 	if m.index() < 0 {
 		m.entries = slices.Insert(m.entries, min(was, len(m.entries)), m.selected)
@@ -179,12 +198,12 @@ func (m *model) move(step int) tea.Cmd {
 		return nil
 	}
 	from, next := m.selected, m.entries[((max(m.index(), 0)+step)%n+n)%n]
-	if !waits(from.State) {
+	if rank(from) == 0 {
 		m.entries = slices.DeleteFunc(m.entries, func(p api.Proposal) bool { return p.ID == from.ID })
 	} else if next.ID == from.ID {
 		return nil
 	}
-	m.leave()
+	m.cancelLoad()
 	m.selected, m.page, m.loads = api.Proposal{}, nil, m.loads+1
 	if m.notice.tone != render.Bad {
 		m.notice = notice{}
@@ -192,6 +211,6 @@ func (m *model) move(step int) tea.Cmd {
 	if next.ID == from.ID {
 		return m.move(0)
 	}
-	m.selected = next
+	m.selected, m.selectedRank = next, rank(next)
 	return m.load()
 }

@@ -17,37 +17,34 @@ type mode int
 
 const (
 	reading mode = iota
-	// deaf drops keys until they stop coming.
-	deaf
-	// asking shows the question once its fence is passed.
+	// discarding drops keys until they stop coming.
+	discarding
+	// asking shows the question once its barrier is passed.
 	asking
-	// reasoning takes the reason for a rejection.
-	reasoning
-	// holding has a key that acts unless another follows at once.
-	holding
+	// typingReason takes the reason for a rejection.
+	typingReason
+	// delaying holds back a key, which acts unless another follows at once.
+	delaying
 	searching
 	helping
 )
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	name := key.String()
-	switch {
-	case key.Code == tea.KeyF3: // A cursor report from the first row also reads as this key.
-		return m.fence.update(key)
-	case name == "ctrl+c":
+	if name == "ctrl+c" {
 		return tea.Quit
 	}
 	switch m.mode {
-	case deaf:
+	case discarding:
 		if name == "q" && m.notice.text == "" {
 			return tea.Quit
 		}
-		return m.hush()
-	case holding:
-		return m.burst()
+		return m.discardInput()
+	case delaying:
+		return m.rejectBurst()
 	case asking:
 		return m.answer(name)
-	case reasoning, searching:
+	case typingReason, searching:
 		return m.write(key)
 	case helping:
 		m.mode = reading
@@ -57,45 +54,45 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	}
 }
 
-// hush drops keys until there is a lull.
-func (m *model) hush() tea.Cmd {
-	m.mode = deaf
-	return m.fence.raise(func() tea.Cmd {
+// discardInput drops keys until they pause.
+func (m *model) discardInput() tea.Cmd {
+	m.mode = discarding
+	return m.barrier.raise(func() tea.Cmd {
 		m.mode = reading
 		return nil
 	})
 }
 
-func (m *model) burst() tea.Cmd {
+func (m *model) rejectBurst() tea.Cmd {
 	m.notice = notice{render.Warn, "Keys came in a burst, so nothing was decided."}
-	return m.hush()
+	return m.discardInput()
 }
 
-// hold runs act unless the key for it turns out to be part of a burst.
-func (m *model) hold(act func() tea.Cmd) tea.Cmd {
-	m.mode = holding
-	return m.fence.raise(func() tea.Cmd {
+// afterPause runs act unless the key for it turns out to be part of a burst.
+func (m *model) afterPause(act func() tea.Cmd) tea.Cmd {
+	m.mode = delaying
+	return m.barrier.raise(func() tea.Cmd {
 		m.mode = reading
 		return act()
 	})
 }
 
-// withdraw takes back a question whose ground has changed.
-func (m *model) withdraw() tea.Cmd {
-	if m.mode != asking && m.mode != reasoning && m.mode != holding {
+// dismissQuestion takes back a question when what it was about has changed.
+func (m *model) dismissQuestion() tea.Cmd {
+	if m.mode != asking && m.mode != typingReason && m.mode != delaying {
 		return nil
 	}
 	m.notice = notice{render.Warn, "That changed while you were answering, so nothing was decided."}
-	return m.hush()
+	return m.discardInput()
 }
 
 func (m *model) paste(text string) tea.Cmd {
-	if m.mode == reasoning || m.mode == searching {
+	if m.mode == typingReason || m.mode == searching {
 		m.add(strings.Join(strings.Fields(text), " "))
 		return nil
 	}
 	m.notice = notice{render.Warn, "Pasted text is ignored."}
-	return m.hush()
+	return m.discardInput()
 }
 
 func (m *model) add(text string) {
@@ -111,7 +108,7 @@ func (m *model) write(key tea.KeyPressMsg) tea.Cmd {
 	switch key.String() {
 	case "esc":
 		m.mode, m.notice = reading, notice{}
-		m.fence.drop()
+		m.barrier.drop()
 	case "backspace":
 		_, size := utf8.DecodeLastRuneInString(m.text)
 		m.text = m.text[:len(m.text)-size]
@@ -120,14 +117,14 @@ func (m *model) write(key tea.KeyPressMsg) tea.Cmd {
 	case "enter":
 		if m.mode == searching {
 			m.search()
-		} else if !m.fence.up() {
-			return m.hold(m.reject)
+		} else if !m.barrier.up() {
+			return m.afterPause(m.reject)
 		}
 	default:
 		m.add(key.Text)
 	}
-	if m.fence.up() {
-		return m.fence.raise(m.fence.then)
+	if m.barrier.up() {
+		return m.barrier.raise(m.barrier.then)
 	}
 	return nil
 }
@@ -161,11 +158,11 @@ func (m *model) command(name string) tea.Cmd {
 	case "shift+tab", "left", "K":
 		return m.move(-1)
 	case "]":
-		return m.move(max(min(leap, len(m.entries)-1-m.index()), 1))
+		return m.move(max(min(listJump, len(m.entries)-1-m.index()), 1))
 	case "[":
-		return m.move(-max(min(leap, m.index()), 1))
+		return m.move(-max(min(listJump, m.index()), 1))
 	case "enter":
-		if !waits(m.selected.State) {
+		if m.selected.State != gate.Pending && m.selected.State != gate.Unknown {
 			return m.move(1)
 		}
 	}
@@ -186,7 +183,14 @@ func (m *model) command(name string) tea.Cmd {
 	case "g", "home":
 		p.top = 0
 	case "G", "end":
-		p.top = p.end - min(room, p.end)
+		p.top = p.end - room
+		if p.stored.State != gate.Pending {
+			p.top = len(p.rows)
+		}
+	case "f":
+		p.full = !p.full
+		p.layOut(m.style)
+		p.top = p.change - room/3
 	case "/":
 		m.mode, m.text, m.notice = searching, "", notice{}
 	case "n":
@@ -204,7 +208,7 @@ func (m *model) command(name string) tea.Cmd {
 	default:
 		return m.offer(name)
 	}
-	// Bad news stays until Esc.
+	// An error stays until Esc.
 	if p.top != top && m.notice.tone != render.Bad {
 		m.notice = notice{}
 	}

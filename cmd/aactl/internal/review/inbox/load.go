@@ -6,37 +6,47 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"agentapprovals/cmd/aactl/internal/review/decision"
 	"agentapprovals/cmd/aactl/internal/review/render"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
-// loaded brings a proposal and its history together, so that neither moves the other on screen.
-type loaded struct {
-	load    int
-	review  api.Review
-	history api.History
-	err     error
-}
-
-type drifted struct {
-	load int
-	api.Drift
-}
+// What is fetched for the selected proposal. Each carries the number of its load, so a stale one is dropped.
+type (
+	loaded struct {
+		load   int
+		review api.Review
+		err    error
+	}
+	driftChecked struct {
+		load int
+		api.Drift
+	}
+	progressed struct {
+		load int
+		api.Progress
+	}
+)
 
 // load reads the selected proposal, and makes every earlier answer stale.
 func (m *model) load() tea.Cmd {
-	m.leave()
+	ctx := m.restartLoad()
 	m.loads++
-	ctx, cancel := context.WithTimeout(m.ctx, patience)
-	m.leave = cancel
 	client, id, l := m.client, m.selected.ID, loaded{load: m.loads}
 	return func() tea.Msg {
-		if l.review, l.err = client.Review(ctx, id); l.err == nil {
-			l.history, l.err = client.History(ctx, id)
-		}
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		l.review, l.err = client.Review(ctx, id)
 		return l
 	}
+}
+
+// restartLoad cancels what is being fetched, and returns the context for what is fetched next.
+func (m *model) restartLoad() (ctx context.Context) {
+	m.cancelLoad()
+	ctx, m.cancelLoad = context.WithCancel(m.ctx)
+	return ctx
 }
 
 func (m *model) show(l loaded) tea.Cmd {
@@ -54,29 +64,32 @@ func (m *model) show(l loaded) tea.Cmd {
 	if i := m.index(); i >= 0 {
 		m.entries[i] = m.selected
 	}
-	var withdrawn tea.Cmd
-	if old == nil || old.stored.Digest != r.Digest || old.stored.State != r.State {
-		m.page = &page{stored: r, shown: r, history: l.history}
+	var dismissed tea.Cmd
+	if old == nil || old.stored.Digest != r.Digest || old.stored.State != r.State || old.stored.Redacted != r.Redacted {
+		m.page = &page{stored: r, shown: r}
 		m.page.layOut(m.style)
 		if old != nil {
-			withdrawn = m.withdraw()
+			dismissed = m.dismissQuestion()
 		}
 	}
-	if !m.page.driftable() || m.page.drift != nil && m.page.drift.Message == "" {
-		return withdrawn
+	m.page.stored.Verbs = r.Verbs
+	ctx, client, send := m.restartLoad(), m.client, m.send
+	switch {
+	case m.page.canDrift() && (m.page.drift == nil || !m.page.drift.Checked || m.page.drift.Drifted):
+		// The delay spares the upstream a call for each plan that the cursor only passes.
+		return tea.Batch(dismissed, tea.Tick(keyGap, func(time.Time) tea.Msg {
+			return driftChecked{l.load, decision.CheckDrift(ctx, client, r.ID, requestTimeout)}
+		}))
+	case r.State != gate.Pending:
+		m.page.resetOutput()
+		return tea.Batch(dismissed, func() tea.Msg {
+			// The feed reports an outage, and the page is loaded again after it.
+			_, _ = decision.Follow(ctx, client, r.ID, func(p api.Progress) bool {
+				send(progressed{l.load, p})
+				return p.Proposal.State == r.State
+			})
+			return nil
+		})
 	}
-	m.leave()
-	ctx, cancel := context.WithTimeout(m.ctx, patience)
-	m.leave = cancel
-	client := m.client
-	// The delay spares the upstream a call for each plan that the cursor only passes.
-	return tea.Batch(withdrawn, tea.Tick(lull, func(time.Time) tea.Msg {
-		drift, err := client.Drift(ctx, r.ID)
-		if ctx.Err() != nil {
-			drift.Message = "the upstream did not answer"
-		} else if err != nil {
-			drift.Message = gate.Refusal(err).Message
-		}
-		return drifted{l.load, drift}
-	}))
+	return dismissed
 }

@@ -13,7 +13,7 @@ import (
 	"agentapprovals/gate"
 )
 
-// page is one payload being read. Another payload is another page, and starts unread.
+// page is the review of one payload. Another payload gets a new page, which starts unread.
 type page struct {
 	// stored is the proposal as the daemon holds it. shown is that, or the preview of edit.
 	stored, shown api.Review
@@ -21,17 +21,26 @@ type page struct {
 	// refused is why the owner's edit has no preview.
 	refused gate.Checks
 	draft   string
-	history api.History
 	drift   *api.Drift
 
+	// full is whether the unchanged lines and the folded sections are shown.
+	full bool
+	// output is the last lines that the call has reported, and waitingFor what it is queued behind.
+	output     []string
+	dropped    bool
+	waitingFor string
+
 	rows []string
-	// end is the number of rows up to the end of the payload. What comes late goes after them.
+	// end is the number of rows of the review. What arrives later goes after them, so that it moves nothing.
 	end, top int
+	// change is the first changed row, and changeShown whether it has been in view.
+	change      int
+	changeShown bool
 	// endSince is when the end came into view, and zero while it is out of view.
 	endSince time.Time
 	read     bool
 
-	// reason outlives a rejection that was not sent.
+	// reason is kept when a rejection is not sent.
 	reason string
 
 	pattern *regexp.Regexp
@@ -39,9 +48,7 @@ type page struct {
 	match int
 }
 
-func (p *page) driftable() bool {
-	return p.stored.Kind == api.KindPlan && p.stored.State == gate.Pending && p.draft == ""
-}
+func (p *page) canDrift() bool { return p.stored.CanDrift && p.draft == "" }
 
 func (p *page) layOut(style render.Style) {
 	style.Width = max(style.Width, minWidth)
@@ -49,21 +56,53 @@ func (p *page) layOut(style render.Style) {
 	if p.refused != nil {
 		p.rows = append(p.rows, style.Checks(p.refused)...)
 	} else {
-		p.rows = append(p.rows, style.Sheet(p.shown, p.history, time.Local)...)
+		rows, change := style.Layout(p.shown, p.full).Page()
+		p.rows, p.change = append(p.rows, rows...), len(p.rows)+change
+		p.changeShown = p.changeShown || change == 0
 	}
 	if p.end > 0 {
 		p.top = p.top * len(p.rows) / p.end
 	}
 	p.end = len(p.rows)
-	if p.drift != nil && p.drift.Message != "" {
-		p.rows = slices.Concat(p.rows, []string{""}, style.Drift(*p.drift))
+	p.layOutTail(style)
+}
+
+// layOutTail draws what follows the review: the output, and a drift message too long for its row in the frame.
+func (p *page) layOutTail(style render.Style) {
+	style.Width = max(style.Width, minWidth)
+	p.rows = p.rows[:p.end]
+	if drift := style.Drift(p.drift); len(drift) > 1 {
+		p.rows = append(p.rows, drift...)
+	}
+	if len(p.output) > 0 {
+		heading := "so far"
+		if p.dropped {
+			heading = "the last lines; `aactl output " + p.stored.ID + "` has all"
+		}
+		p.rows = slices.Concat(p.rows, style.Field("Output", heading), style.Output(strings.Join(p.output, "")))
 	}
 }
 
-// observe keeps the view inside the page, and notes whether the end has stayed in it for a frame.
+func (p *page) resetOutput() { p.output, p.dropped = nil, false }
+
+// addProgress appends output. A view that is at the bottom of a running plan's page stays there.
+func (p *page) addProgress(style render.Style, progress api.Progress, room int) {
+	const maxLines = 200
+	atBottom := p.top+room >= len(p.rows)
+	p.output, p.waitingFor = slices.AppendSeq(p.output, strings.Lines(progress.Output)), progress.WaitingFor
+	if extra := len(p.output) - maxLines; extra > 0 {
+		p.output, p.dropped = slices.Delete(p.output, 0, extra), true
+	}
+	if p.layOutTail(style); atBottom && p.stored.State == gate.Running {
+		p.top = len(p.rows)
+	}
+}
+
+// observe keeps the view inside the page, and notes whether the change and the end have been in it.
 func (p *page) observe(room int, visible bool) {
 	p.top = max(min(p.top, len(p.rows)-room), 0)
-	p.read = p.read || !p.endSince.IsZero() && time.Since(p.endSince) >= lull
+	p.changeShown = p.changeShown || visible && p.top <= p.change && p.change < p.top+room
+	p.read = p.read || !p.endSince.IsZero() && time.Since(p.endSince) >= keyGap
 	switch {
 	case !visible || room == 0 || p.end <= p.top || p.end > p.top+room:
 		p.endSince = time.Time{}

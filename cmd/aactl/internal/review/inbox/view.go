@@ -1,7 +1,9 @@
 package inbox
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,10 +16,10 @@ import (
 
 const (
 	minWidth, minHeight = 40, 12
-	// chrome is the rows of the heading, the rule, the notice and the keys.
-	chrome = 4
-	// leap is how far [ and ] move in the list.
-	leap = 25
+	// frameRows is the rows of the heading, the rule, the notice and the keys.
+	frameRows = 4
+	// listJump is how far [ and ] move in the list.
+	listJump = 25
 )
 
 const help = `Tab, Right, J      next proposal         ]   25 further
@@ -25,13 +27,16 @@ Shift-Tab, Left, K previous proposal     [   25 back
 Down, Up, j, k     scroll by a line
 Space, b           scroll by a page      g G start, end
 /  n  N            search, next, previous
+f                  show or hide unchanged lines and details
 
-a  approve, once the end has been on screen; y confirms
-c  choose the answer to a question; y confirms
-r  reject, with a reason for the agent
+a  approve, once the change and the end have been on screen
+c  choose the answer to a question       y   confirms each
+r  reject, with a reason for the agent   U   renew what expired
 e  edit in $EDITOR, then read and approve your version
+E  export an approved document           V   revoke an approval
+C  cancel a running plan
 R  reconcile an unknown outcome          X   abandon it
-
+A  F  say that it applied, or failed, if it cannot be read back
 q  quit`
 
 // listRows depends on the terminal alone, so that no arrival moves the page.
@@ -42,11 +47,25 @@ func (m *model) room() int {
 	if m.style.Width < minWidth || m.height < minHeight {
 		return 0
 	}
-	room := m.height - chrome - m.listRows()
-	if m.page != nil && m.page.driftable() {
+	room := m.height - frameRows - m.listRows() - len(m.warnings())
+	if m.page != nil && m.page.canDrift() {
 		room--
 	}
 	return room
+}
+
+// warnings returns a row for each of the daemon's first warnings.
+func (m *model) warnings() (rows []string) {
+	all := m.status.Warnings
+	most := min(len(all), max(m.height/12, 1))
+	for i, w := range all[:most] {
+		label := " Warning: "
+		if i == most-1 && len(all) > most {
+			label = fmt.Sprintf(" Warning (%d more in `aactl status`): ", len(all)-most)
+		}
+		rows = append(rows, m.style.Row(render.Loud, label+w.Message))
+	}
+	return rows
 }
 
 func (m *model) View() tea.View {
@@ -64,9 +83,9 @@ func (m *model) rows() []string {
 	rows[0] = s.Row(render.Bar, m.heading())
 	for i := range min(m.listRows(), len(m.entries)-m.first) {
 		p := m.entries[m.first+i]
-		rows[1+i] = s.Entry(p, p.ID == m.selected.ID, now)
+		rows[1+i] = s.Entry(p, m.entries, p.ID == m.selected.ID, now)
 	}
-	rows = append(rows, m.body()...)
+	rows = slices.Concat(rows, m.warnings(), m.body())
 	rows = append(rows, make([]string, m.height-len(rows))...)
 	line, keys := m.footer()
 	rows[m.height-2], rows[m.height-1] = s.Row(line.tone, line.text), s.Row(render.Bar, " "+keys)
@@ -80,6 +99,15 @@ func (m *model) heading() string {
 	text := fmt.Sprintf(" Inbox   %d pending", m.status.Pending)
 	if m.status.Unknown > 0 {
 		text += fmt.Sprintf("   %d UNKNOWN", m.status.Unknown)
+	}
+	var running, queued int
+	for _, q := range m.status.Queues {
+		if queued += len(q.Waiting); q.Running != "" {
+			running++
+		}
+	}
+	if running+queued > 0 {
+		text += fmt.Sprintf("   %d running, %d queued", running, queued)
 	}
 	text += "   " + m.status.Mode
 	if len(m.entries) > m.listRows() {
@@ -109,10 +137,10 @@ func (m *model) body() []string {
 		name += "  your edit"
 	}
 	rows := []string{s.Rule(name, fmt.Sprintf("%d-%d of %d", p.top+1, min(p.top+m.room(), len(p.rows)), len(p.rows)))}
-	if p.driftable() {
+	if p.canDrift() {
 		tone, text := render.Quiet, "asking the upstream"
 		if p.drift != nil {
-			tone, text = render.Verdict(*p.drift)
+			tone, text = render.DriftText(*p.drift)
 		}
 		rows = append(rows, s.Row(tone, "Drift:    "+text))
 	}
@@ -130,51 +158,74 @@ func (m *model) footer() (notice, string) {
 		return notice{render.Bad, "Offline, reconnecting; nothing can be decided: " + m.offline.Error()}, "q quit"
 	case m.mode == helping:
 		return notice{}, "Any key goes back"
-	case m.mode == holding, m.mode == deaf, m.mode == asking && m.fence.up():
+	case m.mode == delaying, m.mode == discarding, m.mode == asking && m.barrier.up():
 		return m.notice, ""
 	case m.mode == asking:
 		return m.asked()
-	case m.mode == reasoning && m.fence.up():
+	case m.mode == typingReason && m.barrier.up():
 		return m.input("Reason: "), "Esc cancel"
-	case m.mode == reasoning && m.notice.text != "":
+	case m.mode == typingReason && m.notice.text != "":
 		return m.input("Reason: "), m.notice.text
-	case m.mode == reasoning:
+	case m.mode == typingReason:
 		return m.input("Reason: "), "Enter reject " + m.selected.ID + "  Esc cancel"
 	}
-	line, keys := m.standing()
+	line, keys := m.stateLine()
 	if m.notice.text != "" {
 		line = m.notice
 	}
 	return line, keys + "Tab next  / search  ? keys  q quit"
 }
 
-// standing says where the selected proposal stands, and which decisions it takes.
-func (m *model) standing() (line notice, keys string) {
+// stateLine says where the selected proposal stands, and which decisions it takes.
+func (m *model) stateLine() (line notice, keys string) {
 	p := m.page
 	switch state := m.selected.State; {
 	case p == nil:
 		return line, ""
-	case m.sending[p.stored.ID] || state == gate.Running:
-		return notice{render.Warn, "Waiting for the outcome; you can go on to the next."}, ""
-	case state == gate.Unknown:
-		return notice{render.Bad, "Whether this took effect is not known."}, "R reconcile  X abandon  "
+	case m.sending[p.stored.ID] || state != p.stored.State:
+		return notice{render.Warn, "Waiting for the daemon; you can go on to the next."}, ""
 	case state != gate.Pending:
-		return notice{render.Warn, p.stored.ID + " is " + string(state)}, ""
+		for _, a := range actions {
+			if p.stored.Can(a.verb) && (a.verb != api.Cancel || !p.stored.Can(api.Revoke)) {
+				keys += a.key + " " + a.label + "  "
+			}
+		}
+		return p.state(), keys
 	case p.refused != nil:
 		return notice{render.Warn, "Your edit is kept. Esc shows the agent's version."}, "e edit again  r reject  "
+	case !p.changeShown:
+		line = notice{render.Quiet, "The change has not been on screen. Press a to go to it."}
 	case !p.endShown():
 		line, keys = notice{render.Quiet, "More below. Approval is offered at the end."}, "Space more  "
-	case p.stored.Options != nil:
+	case p.stored.Can(gate.VerbChoose):
 		keys = "c choose  "
 	case p.edit != nil:
 		line, keys = notice{render.Warn, "This is your edit. Esc shows the agent's version."}, "a approve edit  "
 	default:
 		keys = "a approve  "
 	}
-	if keys += "r reject  "; editable(p.stored) {
+	if keys += "r reject  "; p.stored.Can(gate.VerbEdit) {
 		keys += "e edit  "
 	}
 	return line, keys
+}
+
+// state describes a proposal that is no longer pending.
+func (p *page) state() notice {
+	switch r := p.stored; {
+	case r.State == gate.Running && len(p.output) > 0:
+		return notice{render.Warn, "Waiting for the outcome: " + strings.TrimSpace(p.output[len(p.output)-1])}
+	case r.State == gate.Running:
+		return notice{render.Warn, "Waiting for the outcome; you can go on to the next."}
+	case r.Queued:
+		return notice{render.Warn, "Queued: " + cmp.Or(p.waitingFor, "it waits for its turn")}
+	case r.State == gate.Unknown:
+		return notice{render.Bad, "Whether this took effect is not known."}
+	case r.Can(api.Export):
+		return notice{render.Warn, r.ID + " is approved, and not yet exported; " + render.Left(r.Proposal, time.Now())}
+	default:
+		return notice{render.Warn, r.ID + " is " + string(r.State)}
+	}
 }
 
 func (m *model) asked() (notice, string) {
@@ -182,16 +233,12 @@ func (m *model) asked() (notice, string) {
 	r, q := m.page.shown, m.question
 	text := fmt.Sprintf("Approve %s, digest %.12s?", r.ID, r.Digest)
 	switch {
-	case r.Options != nil:
+	case m.choosing():
 		o := r.Options[q.option]
 		return notice{render.Loud, fmt.Sprintf("Option %d of %d, %s: %s", q.option+1, len(r.Options), o.ID, o.Label)},
 			"y choose this  Tab next option  Esc cancel"
-	case q.verb == api.Reconcile:
-		text = "Reconcile " + r.ID + ", if its effect stands as approved?"
-	case q.verb == api.Abandon:
-		text = "Abandon " + r.ID + " for good?"
-	case r.Kind == api.KindPlan:
-		text += " The call is made at once."
+	case q.question != "":
+		text = fmt.Sprintf(q.question, r.ID)
 	}
 	return notice{render.Loud, text}, keys
 }

@@ -28,10 +28,8 @@ func NewDraft(r api.Review) (Draft, error) {
 	if err != nil {
 		return Draft{}, fmt.Errorf("cannot make a folder for the edit: %w", err)
 	}
-	d := Draft{Path: filepath.Join(dir, r.ID+".json"), original: r.Editable}
-	if r.Kind == api.KindDocument {
-		d.Path = filepath.Join(dir, r.ID+".md")
-	}
+	extension := map[gate.Format]string{gate.FormatJSON: ".json", gate.FormatMarkdown: ".md"}[r.EditFormat]
+	d := Draft{Path: filepath.Join(dir, r.ID+cmp.Or(extension, ".txt")), original: r.Editable}
 	if err := os.WriteFile(d.Path, []byte(r.Editable), 0o600); err != nil {
 		d.Remove()
 		return Draft{}, fmt.Errorf("cannot write the text to edit: %w", err)
@@ -39,13 +37,13 @@ func NewDraft(r api.Review) (Draft, error) {
 	return d, nil
 }
 
-// Changed reports whether the draft may hold work of the owner's.
+// Changed reports whether the draft may hold the owner's changes.
 func (d Draft) Changed() bool {
 	content, err := ReadEdit(d.Path)
 	return err != nil || string(content) != d.original
 }
 
-// Remove deletes a draft that holds nothing more than the daemon does.
+// Remove deletes the draft and its folder.
 func (d Draft) Remove() { _ = os.RemoveAll(filepath.Dir(d.Path)) }
 
 func editor() string { return cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi") }

@@ -5,10 +5,12 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 	"unicode/utf8"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"agentapprovals/cmd/aactl/internal/review/barrier"
 )
 
 // fullLine is the length at which term.Terminal starts to drop keys, and does not say so.
@@ -25,7 +27,7 @@ func Secret(keys *os.File, screen io.Writer, question string) (string, error) {
 		io.Writer
 	}{oneKey{keys}, screen}, "").ReadPassword(question + ": ")
 	if errors.Is(err, io.EOF) {
-		err = errInterrupted
+		err = barrier.ErrInterrupted
 	} else if utf8.RuneCountInString(line) >= fullLine {
 		line, err = "", errors.New("it is too long for the prompt; pipe it in, or name a file with =@FILE")
 	}
@@ -40,21 +42,14 @@ type oneKey struct{ *os.File }
 
 func (k oneKey) Read(p []byte) (int, error) { return k.File.Read(p[:1]) }
 
-// pasted takes in what follows the line at once. Left there, the rest of a key would reach the shell.
+// pasted reads what directly follows the line. If it stayed unread, the rest of a secret would reach the shell.
 func pasted(keys *os.File) (rest string) {
-	const gapMillis = 30
-	part := make([]byte, fullLine)
-	for {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(keys.Fd()), Events: unix.POLLIN}}, gapMillis)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		}
-		if ready <= 0 {
-			return rest
-		}
+	const gap = 30 * time.Millisecond
+	for part := make([]byte, fullLine); barrier.Readable(int(keys.Fd()), gap); {
 		n, err := keys.Read(part)
 		if rest += string(part[:n]); err != nil {
-			return rest
+			break
 		}
 	}
+	return rest
 }

@@ -11,7 +11,7 @@ import (
 	"agentapprovals/export/git/review"
 )
 
-// Commits lays out a range of commits: what to beware of, the commits and files in short, and then each commit whole.
+// Commits lays out a range of commits: its warnings, the commits and files in short, and then each commit whole.
 func (s Style) Commits(r *review.Review) []string {
 	rows := s.Warnings(r.Warnings, len(r.Warnings))
 	rows = append(rows, "", s.paint(bold, Count(len(r.Commits), "commit")+":"))
@@ -72,7 +72,7 @@ func (s Style) commit(c *review.Commit) []string {
 		rows = append(rows, s.field("Header", header, faint)...)
 	}
 	for line := range strings.Lines(c.Message) {
-		rows = append(rows, s.wrap(s.paint(faint, "  "+bar), s.paint(faint, "  "+bar), 4, strings.TrimSuffix(line, "\n"), plain)...)
+		rows = append(rows, s.quotedLine(line)...)
 	}
 	if len(c.Parents) > 1 {
 		what := "it has no change of its own"
@@ -121,7 +121,7 @@ func (s Style) file(f *review.File) []string {
 	for _, side := range []struct {
 		review.Version
 		sign  string
-		color ink
+		color sgr
 	}{{f.Old, "- ", red}, {f.New, "+ ", green}} {
 		var facts []string
 		if showMode && side.Mode != review.Absent {

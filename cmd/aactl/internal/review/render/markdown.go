@@ -2,14 +2,14 @@ package render
 
 import "strings"
 
-// highlighter picks an ink for each line of Markdown in turn. Colour is all that it adds, so a line
+// highlighter picks a colour for each line of Markdown in turn. Colour is all that it adds, so a line
 // that it takes for the wrong thing is still shown in full.
 type highlighter struct {
 	// fence is the run of backticks or tildes that opened the current code block.
 	fence string
 }
 
-func (h *highlighter) ink(line string) ink {
+func (h *highlighter) color(line string) sgr {
 	text := strings.TrimLeft(line, " ")
 	if len(line)-len(text) > 3 {
 		text = ""

@@ -12,7 +12,7 @@ import (
 	"agentapprovals/daemon/api"
 )
 
-func TestEditorHabitsAreStatedOnce(t *testing.T) {
+func TestFileFormatIsStatedOnce(t *testing.T) {
 	for _, c := range []struct{ payload, fact, body string }{
 		{"a\nb\n", "2 lines, 4 bytes\n", "  1 │ a\n  2 │ b"},
 		{"a\r\nb\r\n", "CRLF line ends", "  1 │ a\n  2 │ b"},

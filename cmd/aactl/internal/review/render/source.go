@@ -2,26 +2,19 @@ package render
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/aymanbagabas/go-udiff"
-
-	"agentapprovals/gate/escape"
 )
 
-// source is a payload with the habits of its editor taken out, to be stated once instead.
+// source is a text without its byte order mark and line-end style, which are stated once instead of on every line.
 type source struct {
 	// body is empty or ends in a newline.
 	body                           string
 	bom, crlf, mixed, unterminated bool
-	hidden                         int
 }
 
 func newSource(payload string) (src source) {
 	src.body, src.bom = strings.CutPrefix(payload, "\uFEFF")
-	src.hidden = escape.Count(src.body)
 	if n := strings.Count(src.body, "\r\n"); n > 0 {
 		src.crlf = n == strings.Count(src.body, "\n")
 		src.mixed = !src.crlf
@@ -37,7 +30,8 @@ func newSource(payload string) (src source) {
 
 func (src source) lines() int { return strings.Count(src.body, "\n") }
 
-func (src source) habits() (all []string) {
+// traits lists how the text differs from a plain one with LF line ends.
+func (src source) traits() (all []string) {
 	if src.bom {
 		all = append(all, "starts with a byte order mark")
 	}
@@ -60,7 +54,7 @@ func (s Style) numbered(src source) []string {
 		n++
 		color := plain
 		if !s.exact { // A value is not Markdown.
-			color = markdown.ink(line)
+			color = markdown.color(line)
 		}
 		rows = append(rows, s.line(" ", n, digits, line, color)...)
 	}
@@ -68,7 +62,7 @@ func (s Style) numbered(src source) []string {
 }
 
 // line returns one line of source behind its sign and number. Further rows repeat only the sign.
-func (s Style) line(sign string, n, digits int, text string, color ink) []string {
+func (s Style) line(sign string, n, digits int, text string, color sgr) []string {
 	if sign != " " {
 		sign = s.paint(color, sign)
 	}
@@ -77,47 +71,9 @@ func (s Style) line(sign string, n, digits int, text string, color ink) []string
 	return s.wrap(first, rest, digits+5, strings.TrimSuffix(text, "\n"), color)
 }
 
-// Diff returns what changed between two payloads. Removed lines have their old numbers.
-func (s Style) Diff(before, after string) []string {
-	old, next := newSource(before), newSource(after)
-	rows := s.formats(old, next)
-	diff, err := udiff.ToUnifiedDiff("", "", old.body, udiff.Lines(old.body, next.body), udiff.DefaultContextLines)
-	if err != nil {
-		return append(rows, s.Hang("cannot compare: ", err.Error())...)
-	}
-	digits := len(strconv.Itoa(max(old.lines(), next.lines())))
-	for i, hunk := range diff.Hunks {
-		if i > 0 {
-			rows = append(rows, s.paint(faint, "  ..."))
-		}
-		from, to := hunk.FromLine, hunk.ToLine
-		for _, l := range hunk.Lines {
-			switch l.Kind {
-			case udiff.Delete:
-				rows = append(rows, s.line("-", from, digits, l.Content, red)...)
-				from++
-			case udiff.Insert:
-				rows = append(rows, s.line("+", to, digits, l.Content, green)...)
-				to++
-			case udiff.Equal:
-				rows = append(rows, s.line(" ", to, digits, l.Content, plain)...)
-				from, to = from+1, to+1
-			}
-		}
-	}
-	return rows
-}
-
-func (s Style) formats(old, next source) []string {
-	if slices.Equal(old.habits(), next.habits()) {
-		return nil
-	}
-	return append(s.hang("- Format: ", red, old.format(), red), s.hang("+ Format: ", green, next.format(), green)...)
-}
-
 func (src source) format() string {
-	if habits := src.habits(); len(habits) > 0 {
-		return strings.Join(habits, ", ")
+	if traits := src.traits(); len(traits) > 0 {
+		return strings.Join(traits, ", ")
 	}
 	return "LF line ends"
 }

@@ -24,19 +24,19 @@ type Style struct {
 	exact bool
 }
 
-// ink is an SGR parameter.
-type ink string
+// sgr is a colour or a weight, as a parameter of the terminal's Select Graphic Rendition code.
+type sgr string
 
 const (
-	plain   ink = ""
-	bold    ink = "1"
-	faint   ink = "2"
-	red     ink = "31"
-	green   ink = "32"
-	yellow  ink = "33"
-	magenta ink = "35"
-	heading ink = "1;36"
-	reverse ink = "7"
+	plain   sgr = ""
+	bold    sgr = "1"
+	faint   sgr = "2"
+	red     sgr = "31"
+	green   sgr = "32"
+	yellow  sgr = "33"
+	magenta sgr = "35"
+	heading sgr = "1;36"
+	reverse sgr = "7"
 )
 
 const (
@@ -47,7 +47,7 @@ const (
 	minRoom = 20
 )
 
-func (s Style) paint(color ink, text string) string {
+func (s Style) paint(color sgr, text string) string {
 	if !s.Color || color == plain || text == "" {
 		return text
 	}
@@ -57,18 +57,21 @@ func (s Style) paint(color ink, text string) string {
 // Hang returns untrusted text after head, which is ours, and its further rows behind a gutter.
 func (s Style) Hang(head, text string) []string { return s.hang(head, plain, text, plain) }
 
-func (s Style) hang(head string, headInk ink, text string, color ink) []string {
+func (s Style) hang(head string, headColor sgr, text string, color sgr) []string {
 	indent := utf8.RuneCountInString(head)
 	if s.Width > 0 && s.Width-indent < minRoom && indent+columns(escape.Line(text)) > s.Width {
 		gutter := s.paint(faint, "  "+bar)
-		return append([]string{s.paint(headInk, strings.TrimRight(head, " "))}, s.wrap(gutter, gutter, 4, text, color)...)
+		return append([]string{s.paint(headColor, strings.TrimRight(head, " "))}, s.wrap(gutter, gutter, 4, text, color)...)
 	}
 	gutter := s.paint(faint, strings.Repeat(" ", max(indent-2, 0))+bar)
-	return s.wrap(s.paint(headInk, head), gutter, max(indent, 2), text, color)
+	return s.wrap(s.paint(headColor, head), gutter, max(indent, 2), text, color)
 }
 
 // wrap escapes text and breaks it into rows, dropping nothing. first and rest are indent columns wide.
-func (s Style) wrap(first, rest string, indent int, text string, color ink) []string {
+func (s Style) wrap(first, rest string, indent int, text string, color sgr) []string {
+	if printable(text) && (s.Width == 0 || indent+len(text) <= s.Width) && (!s.exact || !strings.HasSuffix(text, " ")) {
+		return []string{first + s.paint(color, text)}
+	}
 	var rows []string
 	all := cells(text)
 	if s.exact && strings.HasSuffix(text, " ") {
@@ -86,11 +89,21 @@ func (s Style) wrap(first, rest string, indent int, text string, color ink) []st
 	}
 }
 
+// printable reports whether text is ASCII that needs no marks, as nearly every line of a large diff is.
+func printable(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return escape.Line(text) == text
+}
+
 // cell is a character or a mark: what is never split between rows.
 type cell struct {
 	text string
-	// ink is plain for a character that stands for itself.
-	ink ink
+	// sgr is plain for a character that stands for itself.
+	sgr sgr
 }
 
 func cells(text string) []cell {
@@ -149,14 +162,14 @@ func columns(text string) int {
 	return n
 }
 
-func (s Style) join(row []cell, color ink) string {
+func (s Style) join(row []cell, color sgr) string {
 	var out, run strings.Builder
 	for _, c := range row {
-		if c.ink == plain {
+		if c.sgr == plain {
 			run.WriteString(c.text)
 			continue
 		}
-		out.WriteString(s.paint(color, run.String()) + s.paint(c.ink, c.text))
+		out.WriteString(s.paint(color, run.String()) + s.paint(c.sgr, c.text))
 		run.Reset()
 	}
 	return out.String() + s.paint(color, run.String())

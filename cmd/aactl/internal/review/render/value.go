@@ -31,9 +31,7 @@ func key(name string) string {
 type outline struct {
 	style Style
 	sign  string
-	color ink
-	// above are the top-level members that the caller has shown already.
-	above map[string]bool
+	color sgr
 
 	rows []string
 }
@@ -44,15 +42,18 @@ func (s Style) Value(name string, v jsontext.Value) []string {
 }
 
 func (o outline) of(head string, v jsontext.Value) []string {
-	if len(v) == 0 {
-		return nil
-	}
-	o.style.exact = true
-	if !v.IsValid(jsontext.AllowDuplicateNames(true)) || o.value(decoder(v), head, 0) != nil {
-		o.rows = nil
-		o.text(head+" not JSON but", string(v), 0)
+	if len(v) > 0 {
+		o.json(head, v, 0)
 	}
 	return o.rows
+}
+
+func (o *outline) json(head string, v jsontext.Value, level int) {
+	o.style.exact = true
+	if before := len(o.rows); !v.IsValid(jsontext.AllowDuplicateNames(true)) || o.value(decoder(v), head, level) != nil {
+		o.rows = o.rows[:before]
+		o.text(head+" not JSON but", string(v), level)
+	}
 }
 
 func decoder(v jsontext.Value) *jsontext.Decoder {
@@ -101,14 +102,7 @@ func (o *outline) members(d *jsontext.Decoder, kind jsontext.Kind, head string, 
 			}
 			name = key(token.String())
 		}
-		var err error
-		if level == 0 && o.above[name] {
-			o.row(name+": (in full under Change)", 1)
-			err = d.SkipValue()
-		} else {
-			err = o.value(d, name+":", level+1)
-		}
-		if err != nil {
+		if err := o.value(d, name+":", level+1); err != nil {
 			return err
 		}
 	}
@@ -132,7 +126,7 @@ func (o *outline) row(text string, level int) {
 
 func (o *outline) text(head, text string, level int) {
 	src := newSource(text)
-	o.row(head+" "+strings.Join(append([]string{"text", Count(src.lines(), "line")}, src.habits()...), ", "), level)
+	o.row(head+" "+strings.Join(append([]string{"text", Count(src.lines(), "line")}, src.traits()...), ", "), level)
 	margin, width := o.margin(level)
 	inner := o.style
 	if inner.Width > 0 {

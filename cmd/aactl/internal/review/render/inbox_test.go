@@ -17,17 +17,17 @@ func TestRowNeverOverflows(t *testing.T) {
 	}
 }
 
-func TestMarkdownInks(t *testing.T) {
+func TestMarkdownColors(t *testing.T) {
 	var h highlighter
 	for _, c := range []struct {
 		line string
-		want ink
+		want sgr
 	}{
 		{"# Title", heading}, {"#", heading}, {"#tag", plain}, {"    # code", plain}, {"", plain}, {"> said", magenta},
 		{"```a``` b", plain}, {"````sh", yellow}, {"# comment", yellow}, {"```", yellow}, {"````", yellow}, {"## After", heading},
 	} {
-		if got := h.ink(c.line + "\n"); got != c.want {
-			t.Errorf("%q has ink %q, want %q", c.line, got, c.want)
+		if got := h.color(c.line + "\n"); got != c.want {
+			t.Errorf("%q has colour %q, want %q", c.line, got, c.want)
 		}
 	}
 }

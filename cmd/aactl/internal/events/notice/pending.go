@@ -25,11 +25,11 @@ type item struct {
 	seen             bool
 }
 
-// board holds what needs the owner, by proposal ID.
-type board map[string]*item
+// pendingSet holds what needs the owner, by proposal ID.
+type pendingSet map[string]*item
 
-func load(ctx context.Context, client *apiclient.Reviewer) (board, error) {
-	b := board{}
+func load(ctx context.Context, client *apiclient.Reviewer) (pendingSet, error) {
+	b := pendingSet{}
 	for _, state := range []gate.State{gate.Pending, gate.Unknown} {
 		for cursor, more := "", true; more; more = cursor != "" {
 			page, err := client.List(ctx, state, cursor, gate.MaxPage)
@@ -45,11 +45,14 @@ func load(ctx context.Context, client *apiclient.Reviewer) (board, error) {
 	return b, nil
 }
 
-// apply takes an event in, and reports whether it was a step of a proposal.
-func (b board) apply(e gate.Event) bool {
+// apply updates the set, and reports whether the event moved a proposal.
+func (b pendingSet) apply(e gate.Event) bool {
 	switch {
-	case e.State == "" || e.Type == gate.EventRefused:
+	// These carry the state that the proposal already had.
+	case e.State == "", slices.Contains([]gate.EventType{gate.EventRefused, gate.EventRedacted, gate.EventCancelled, gate.EventStopped}, e.Type):
 		return false
+	case e.Type == gate.EventReconciled: // The owner needs no notice of a failure that they declared.
+		delete(b, e.ProposalID)
 	case e.State != gate.Pending && e.State != gate.Unknown && e.State != gate.Failed:
 		delete(b, e.ProposalID)
 	case b[e.ProposalID] == nil || b[e.ProposalID].state != e.State:
@@ -58,7 +61,7 @@ func (b board) apply(e gate.Event) bool {
 	return true
 }
 
-func (b board) hasNews() bool {
+func (b pendingSet) hasUnseen() bool {
 	for _, it := range b {
 		if !it.seen {
 			return true
@@ -67,14 +70,14 @@ func (b board) hasNews() bool {
 	return false
 }
 
-func (b board) markSeen(seen bool) {
+func (b pendingSet) markSeen(seen bool) {
 	for _, it := range b {
 		it.seen = seen
 	}
 }
 
-// dropSeenFailures is how a failure leaves the board, since no event ever follows one.
-func (b board) dropSeenFailures() {
+// dropSeenFailures removes the failures that have been shown, since no later event closes them.
+func (b pendingSet) dropSeenFailures() {
 	maps.DeleteFunc(b, func(_ string, it *item) bool { return it.seen && it.state == gate.Failed })
 }
 
@@ -82,7 +85,7 @@ func (b board) dropSeenFailures() {
 type message struct{ summary, body string }
 
 // message gives each agent one line for each state, so that a flood from one hides no other.
-func (b board) message() message {
+func (b pendingSet) message() message {
 	items := slices.SortedFunc(maps.Values(b), func(x, y *item) int { return y.since.Compare(x.since) })
 	var counts, lines []string
 	for _, section := range []struct {

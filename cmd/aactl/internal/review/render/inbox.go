@@ -9,8 +9,8 @@ import (
 	"agentapprovals/gate"
 )
 
-// Tone is how a row of a full-screen view is meant.
-type Tone ink
+// Tone is the colour of a row in a full-screen view.
+type Tone sgr
 
 // The tones.
 const (
@@ -36,7 +36,7 @@ func (s Style) Row(tone Tone, text string) string {
 	if tone == Bar {
 		all = append(all, cell{text: strings.Repeat(" ", max(room, 0))})
 	}
-	return s.join(all, ink(tone))
+	return s.join(all, sgr(tone))
 }
 
 // Rule returns a line across the screen, with ASCII of ours at each end.
@@ -50,12 +50,16 @@ func (s Style) Rule(left, right string) string {
 	return s.paint(faint, "─ ") + s.paint(bold, left) + s.paint(faint, " "+strings.Repeat("─", max(s.Width-len(left)-len(right)-3, 0))+right)
 }
 
-// Entry returns a proposal's row in the inbox.
-func (s Style) Entry(p api.Proposal, selected bool, now time.Time) string {
+// Entry returns a proposal's row in the inbox. all is the whole list, among which its project is told apart.
+func (s Style) Entry(p api.Proposal, all []api.Proposal, selected bool, now time.Time) string {
 	tone, cursor, left := Quiet, " ", string(p.State)
 	switch remaining := p.ExpiresAt.Sub(now); {
 	case p.State == gate.Unknown:
 		tone, left = Bad, "UNKNOWN!"
+	case p.State == gate.Running:
+		tone = Good
+	case p.Queued:
+		left = "queued"
 	case p.State == gate.Pending && remaining < 5*time.Minute:
 		tone, left = Warn, span(remaining)+" left"
 	case p.State == gate.Pending:
@@ -66,6 +70,9 @@ func (s Style) Entry(p api.Proposal, selected bool, now time.Time) string {
 		if p.State != gate.Unknown {
 			tone = Tone(heading)
 		}
+	}
+	if p.Project != "" {
+		p.Title = "[" + projectName(p.Project, all) + "] " + p.Title
 	}
 	return s.Row(tone, fmt.Sprintf("%s %.6s  %-10s  %-11s %-8s  %s", cursor, p.ID, p.Kind, left, p.Agent, p.Title))
 }

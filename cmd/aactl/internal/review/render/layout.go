@@ -1,0 +1,184 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"agentapprovals/daemon/api"
+	"agentapprovals/gate"
+	"agentapprovals/gate/escape"
+)
+
+// The most rows that each part above the change may take, so that the change is on the first screen.
+const (
+	maxFieldRows   = 2
+	maxWarningRows = 6
+)
+
+// Layout is a review drawn in parts, which `aactl show`, the prompt and the inbox each put together.
+type Layout struct {
+	style  Style
+	review api.Review
+	body
+}
+
+// Layout draws a review. Unless full is set, it leaves out folded sections and most unchanged lines.
+func (s Style) Layout(r api.Review, full bool) Layout {
+	b := s.sections(r, full)
+	failed := slices.DeleteFunc(slices.Clone(r.Checks), func(c gate.Check) bool { return c.OK })
+	b.lead = slices.Concat(s.outcome(r.Proposal), s.Checks(failed), s.invisible(r), b.lead)
+	return Layout{s, r, b}
+}
+
+// header collects the rows above the change. A part that is too long is cut there, and kept whole in overflow.
+type header struct {
+	style          Style
+	rows, overflow []string
+}
+
+func (h *header) add(rows []string, most int) {
+	if len(rows) > most+1 {
+		h.overflow = append(h.overflow, rows...)
+		rows = append(rows[:most-1:most-1], h.style.paint(yellow, "          (in full below)"))
+	}
+	h.rows = append(h.rows, rows...)
+}
+
+// header returns the given fields, the drift and the warnings.
+func (l Layout) header(drift *api.Drift, fields ...[]string) header {
+	h := header{style: l.style}
+	for _, rows := range append(fields, l.style.Drift(drift)) {
+		h.add(rows, maxFieldRows)
+	}
+	h.add(l.lead, maxWarningRows)
+	return h
+}
+
+// more says what is left out, and how to see it.
+func (l Layout) more(how string) []string {
+	if l.leftOut == nil {
+		return nil
+	}
+	return l.style.field("More", how+" adds "+strings.Join(l.leftOut, ", "), faint)
+}
+
+func (l Layout) fullCommand() string { return fmt.Sprintf("`aactl show %.8s --full`", l.review.ID) }
+
+// Show returns the whole review: a short header, the sections, and then the details. drift may be nil.
+func (l Layout) Show(drift *api.Drift, now time.Time) []string {
+	s, r := l.style, l.review
+	h := l.header(drift, s.Field("Title", r.Title), s.Field("Agent", r.Agent), s.origin(r.Origin), s.state(r.Proposal))
+	passed := slices.DeleteFunc(slices.Clone(r.Checks), func(c gate.Check) bool { return !c.OK })
+	rows := slices.Concat(h.rows, []string{""}, l.rows, l.more(l.fullCommand()), []string{""}, h.overflow,
+		s.Field("ID", r.ID), s.Field("Kind", string(r.Kind)), s.Field("Deadline", deadline(r.Proposal, now)),
+		s.Field("Digest", r.Digest), s.Field("Original", r.OriginalDigest), s.passed(passed, len(r.Checks)), s.Field("Source", sourceFacts(r)),
+		s.attachments(r), s.mode(r.Proposal))
+	if r.Can(gate.VerbChoose) {
+		rows = append(rows, s.Field("Answer", "aactl choose "+r.ID+" --option OPTION")...)
+	}
+	return rows
+}
+
+// Prompt returns what goes above a question on a screen of height rows, with notes last. If the top
+// would scroll away, it repeats the header and says where the change is, or repeats that if it is tiny.
+func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []string) []string {
+	const maxRepeated = 4
+	s, r := l.style, l.review
+	h := l.header(drift, s.Field("Title", r.Title), s.Field("Agent", r.Agent), s.origin(r.Origin))
+	rest := slices.Concat(l.rows, h.overflow, s.attachments(r), l.more(l.fullCommand()))
+	footer := slices.Concat(s.Field("ID", r.ID+", "+Left(r.Proposal, now)), s.Field("Digest", r.Digest), notes)
+	if isText(r) {
+		footer = append(s.Field("Source", sourceFacts(r)), footer...)
+	}
+	if len(h.rows)+len(rest)+len(footer) < height {
+		return slices.Concat(h.rows, rest, footer)
+	}
+	recap := append([]string{""}, h.rows...)
+	if up := len(rest) - l.change + len(recap) + len(footer); l.changed != nil && up >= height {
+		if recap = append(recap, l.heading...); len(l.changed) <= maxRepeated {
+			recap = append(recap, l.changed...)
+		} else {
+			recap = append(recap, s.field("Scroll", fmt.Sprintf("the change starts %d rows above this one", len(rest)-l.change+len(recap)), yellow)...)
+		}
+	}
+	return slices.Concat(h.rows, rest, recap, footer)
+}
+
+// Page returns the review for the inbox, whose frame shows the ID, title, agent, state, deadline and drift.
+// change is the index of the first changed row, or zero if there is no diff.
+func (l Layout) Page() (rows []string, change int) {
+	s, r := l.style, l.review
+	h := l.header(nil, s.origin(r.Origin))
+	if l.changed != nil {
+		change = len(h.rows) + l.change
+	}
+	rows = slices.Concat(h.rows, l.rows, h.overflow, s.attachments(r), l.more("the f key"))
+	if isText(r) {
+		rows = append(rows, s.Field("Source", sourceFacts(r))...)
+	}
+	return append(rows, s.Field("Digest", r.Digest)...), change
+}
+
+func (s Style) origin(o gate.Origin) []string {
+	var parts []string
+	for _, part := range [][2]string{{"", o.Project}, {"branch ", o.Branch}, {"host ", o.Host}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+part[1])
+		}
+	}
+	if parts == nil {
+		return nil
+	}
+	return s.Field("Origin", "the agent says "+strings.Join(parts, ", "))
+}
+
+func (s Style) attachments(r api.Review) (rows []string) {
+	for _, a := range r.Attachments {
+		rows = append(rows, s.Field("Attached", fmt.Sprintf("%s, %s; save it with `aactl show %.8s --attachment %s > FILE`",
+			key(a.Name), Count(int(a.Size), "byte"), r.ID, escape.Word(a.Name)))...)
+	}
+	return rows
+}
+
+// isText reports whether the sections show the payload as a text, and not as JSON.
+func isText(r api.Review) bool {
+	return slices.ContainsFunc(r.Sections, func(section gate.Section) bool {
+		return slices.ContainsFunc([]*gate.Value{section.Text, section.After}, func(v *gate.Value) bool {
+			return v != nil && v.Digest == r.Digest && v.Format != gate.FormatJSON
+		})
+	})
+}
+
+// sourceFacts gives the payload's size and format.
+func sourceFacts(r api.Review) string {
+	if r.Redacted {
+		return ""
+	}
+	if !isText(r) {
+		return "JSON, " + Count(len(r.Payload), "byte")
+	}
+	src := newSource(r.Payload)
+	facts := append([]string{Count(src.lines(), "line"), Count(len(r.Payload), "byte")}, src.traits()...)
+	if strings.Contains(r.Payload, "\t") {
+		facts = append(facts, "tabs shown as arrows")
+	}
+	return strings.Join(facts, ", ")
+}
+
+// invisible warns of the payload's invisible characters, including those in lines that are left out.
+func (s Style) invisible(r api.Review) []string {
+	var n int
+	if isText(r) {
+		n = escape.Count(strings.TrimPrefix(r.Payload, "\uFEFF"))
+	} else {
+		n = hiddenIn(jsontext.Value(r.Payload))
+	}
+	if n == 0 {
+		return nil
+	}
+	return s.field("Warning", Count(n, "invisible character")+", marked by code point", yellow)
+}

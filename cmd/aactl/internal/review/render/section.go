@@ -1,0 +1,155 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"agentapprovals/daemon/api"
+	"agentapprovals/gate"
+)
+
+// body is a review's sections, drawn.
+type body struct {
+	// lead is what comes before the change, such as warnings, and rows is the rest.
+	lead, rows []string
+	// heading and changed are the title and the changed rows of the first diff.
+	// change is the index in rows of its first changed row.
+	heading, changed []string
+	change           int
+	// leftOut names what only the full view shows.
+	leftOut []string
+}
+
+func isDiff(section gate.Section) bool { return section.Before != nil || section.After != nil }
+
+// sections draws every member that a section has, whatever its type, so that none can go unseen.
+func (s Style) sections(r api.Review, full bool) (b body) {
+	shown := slices.DeleteFunc(slices.Clone(r.Sections), func(section gate.Section) bool { return section.Folded && !full })
+	first := slices.IndexFunc(shown, isDiff)
+	if first < 0 {
+		first = slices.IndexFunc(shown, func(section gate.Section) bool { return section.Type != gate.SectionWarning })
+	}
+	for i, section := range shown {
+		if i == first {
+			b.lead, b.rows = b.rows, nil
+		}
+		if isDiff(section) {
+			s.diffSection(&b, section, r, full)
+			section.Title = ""
+		}
+		b.rows = append(b.rows, s.section(section)...)
+	}
+	for _, section := range r.Sections {
+		if section.Folded && !full {
+			b.leftOut = append(b.leftOut, strings.ToLower(cmp.Or(section.Title, "details")))
+		}
+	}
+	return b
+}
+
+func (s Style) diffSection(b *body, section gate.Section, r api.Review, full bool) {
+	c := comparison{style: s, full: full}
+	edit := section.Before != nil && section.Before.Digest == r.OriginalDigest
+	c.values(section.Before, section.After, edit)
+	h := header{style: s}
+	h.add(s.field("Change", section.Title, bold), maxFieldRows)
+	heading := h.rows
+	label := "Change"
+	if heading != nil {
+		label = "Count"
+	}
+	heading = append(heading, s.Field(label, c.summary())...)
+	if b.changed == nil && len(c.changed) > 0 {
+		b.heading, b.change = heading, len(b.rows)+len(heading)+c.changed[0]
+		for _, i := range c.changed {
+			b.changed = append(b.changed, c.rows[i])
+		}
+	}
+	b.rows = slices.Concat(b.rows, heading, c.rows, h.overflow)
+	const unchanged = "what is unchanged"
+	if (c.leftOut+c.leftOutMembers > 0 || c.shortened) && !slices.Contains(b.leftOut, unchanged) {
+		b.leftOut = append(b.leftOut, unchanged)
+	}
+}
+
+// section draws all of a section but its diff.
+func (s Style) section(section gate.Section) (rows []string) {
+	if section.Message != "" {
+		rows = s.field("Warning", strings.TrimPrefix(section.Title+": ", ": ")+section.Message, yellow)
+	} else if section.Title != "" {
+		rows = s.wrap("", s.paint(faint, bar), 2, section.Title+":", bold)
+	}
+	o := outline{style: s}
+	for _, f := range section.Fields {
+		o.field(f)
+	}
+	return slices.Concat(rows, o.rows, s.text(section.Text))
+}
+
+// text draws the content of a text section, behind a gutter.
+func (s Style) text(v *gate.Value) (rows []string) {
+	if v == nil {
+		return nil
+	}
+	switch v.Format {
+	case gate.FormatJSON:
+		return outline{style: s, sign: "  "}.of("value:", jsontext.Value(v.Content))
+	case gate.FormatMarkdown:
+		return s.numbered(newSource(v.Content))
+	default:
+		for line := range strings.Lines(v.Content) {
+			rows = append(rows, s.quotedLine(line)...)
+		}
+		return rows
+	}
+}
+
+func (s Style) quotedLine(line string) []string {
+	gutter := s.paint(faint, "  "+bar)
+	return s.wrap(gutter, gutter, 4, strings.TrimSuffix(line, "\n"), plain)
+}
+
+// field adds a labelled value. What an agent wrote is in quotes, and the gate's own words are not.
+func (o *outline) field(f gate.Field) {
+	o.style.exact = true
+	head := label(f.Label)
+	if f.Name != nil {
+		name := f.Name.Content
+		if f.Name.Format == gate.FormatJSON {
+			_ = json.Unmarshal([]byte(name), &name) // A name that is not a string stays as it is written.
+		}
+		head = strings.TrimSpace(key(name) + " " + head)
+	}
+	head += ":"
+	if f.Text != "" || f.Value == nil {
+		o.row(strings.TrimSuffix(head+" "+f.Text, " "), 1)
+	}
+	switch {
+	case f.Value == nil:
+	case f.Value.Format == gate.FormatJSON:
+		o.json(head, jsontext.Value(f.Value.Content), 1)
+	default:
+		o.string(head, f.Value.Content, 1)
+	}
+}
+
+// label quotes a label that could be read as layout, since one may hold the name of an argument.
+func label(text string) string {
+	if strings.ContainsAny(text, `:"│`) || strings.TrimSpace(text) != text {
+		return quote(text)
+	}
+	return text
+}
+
+// Option names one of a question's options by ID and label.
+func (s Style) Option(label string, options []api.Option, id string) []string {
+	i := slices.IndexFunc(options, func(o api.Option) bool { return o.ID == id })
+	if i < 0 {
+		return s.Field(label, id)
+	}
+	return s.Field(label, key(id)+": "+quote(options[i].Label))
+}
