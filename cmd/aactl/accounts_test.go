@@ -40,7 +40,7 @@ func TestOnlyTheOwnerIsServed(t *testing.T) {
 
 func TestRootHandsTheTokenOver(t *testing.T) {
 	daemontest.NeedRoot(t)
-	d := newDesk(t)
+	d := newFixture(t)
 	path := filepath.Join(daemontest.TempDir(t, 0), apiclient.TokenPath)
 	daemontest.Must(t, d.aactl("agent", "add", "other", "--user", strconv.Itoa(daemontest.OtherUID), "--token-file", path).Run())
 	token, err := daemontest.Command(daemontest.OtherUID, "cat", path).Output()
@@ -51,7 +51,7 @@ func TestRootHandsTheTokenOver(t *testing.T) {
 
 func TestRootFollowsNoLinkOfAnAgentToATokenFile(t *testing.T) {
 	daemontest.NeedRoot(t)
-	d := newDesk(t)
+	d := newFixture(t)
 	home, roots := daemontest.TempDir(t, daemontest.OtherUID), daemontest.TempDir(t, 0)
 	add := func(home string) ([]byte, error) {
 		return d.aactl("agent", "add", "other", "--user", strconv.Itoa(daemontest.OtherUID), "--token-file", filepath.Join(home, apiclient.TokenPath)).CombinedOutput()
@@ -74,7 +74,7 @@ func TestRootFollowsNoLinkOfAnAgentToATokenFile(t *testing.T) {
 }
 
 func TestListsSpanPages(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.Reload("[limits]\npending = 1000\nrequests_per_second = 10000")
 	const n = gate.MaxPage + 1
 	for i := range n {

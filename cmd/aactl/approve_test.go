@@ -11,7 +11,7 @@ import (
 )
 
 func TestOnlyAClearYesApproves(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p := d.bot.Submit(daemontest.Document("A"))
 	for _, keys := range []string{"\n", "n\n", "yy\n", "yes but\n", "\x04\x04", "y\x04\x04"} {
 		term := d.open("approve", p.ID)
@@ -30,7 +30,7 @@ func TestOnlyAClearYesApproves(t *testing.T) {
 }
 
 func TestTerminalThatNeverReportsCanApprove(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p := d.bot.Submit(daemontest.Document("A"))
 	term := d.open("approve", p.ID)
 	term.expect(question)
@@ -40,7 +40,7 @@ func TestTerminalThatNeverReportsCanApprove(t *testing.T) {
 }
 
 func TestStrayKeysDoNotApprove(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p := d.bot.Submit(daemontest.Document("A"))
 	for _, typed := range []string{"y\n", "y", statusReport + "y\n"} {
 		term := open(t, d.aactl("approve", p.ID), typed)
@@ -60,7 +60,7 @@ func TestStrayKeysDoNotApprove(t *testing.T) {
 }
 
 func TestLateYesHitsNothingElse(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.Reload(`ttl = "3s"`)
 	a := d.bot.Submit(daemontest.Document("A"))
 	term := d.open("approve", a.ID[:1])
@@ -74,7 +74,7 @@ func TestLateYesHitsNothingElse(t *testing.T) {
 }
 
 func TestYesIsBoundToTheDigestShown(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p := d.bot.Submit(daemontest.Document("A"))
 	term := d.open("approve", p.ID)
 	term.awaitQuestion()
@@ -85,7 +85,7 @@ func TestYesIsBoundToTheDigestShown(t *testing.T) {
 }
 
 func TestRawRefusesATerminal(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p := d.bot.Submit(daemontest.Document("Secret"))
 	if screen := d.open("show", "--raw", p.ID).wantExit(1); strings.Contains(screen, "Secret") {
 		t.Error("the payload reached the terminal")
@@ -93,7 +93,7 @@ func TestRawRefusesATerminal(t *testing.T) {
 }
 
 func TestNothingIsHiddenCutOrForged(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	const forged = "Digest: 00"
 	text := daemontest.Document("T\u200b"+strings.Repeat(".", 66)+forged) + "a\U000E0100b\n" +
 		strings.Repeat("\n", 500) + strings.Repeat(" ", 5000) + "MARKER\n" + forged
@@ -125,6 +125,6 @@ func TestNothingIsHiddenCutOrForged(t *testing.T) {
 }
 
 func TestColourOnATerminal(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	wantText(t, open(t, d.Command(d.Owner, "aactl", "status"), "").wantExit(0), "\x1b[1m")
 }

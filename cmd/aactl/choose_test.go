@@ -9,7 +9,7 @@ import (
 )
 
 func TestQuestionOnATerminal(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Question: api.Question{
 		Question: "Where to?", Options: []api.Option{{ID: "staging", Label: "Staging"}, {ID: "prod", Label: "Production"}},
 	}})

@@ -11,7 +11,7 @@ import (
 )
 
 // edit runs `aactl edit` with a sed script as the editor. drafts returns what it has left on disk.
-func (d desk) edit(id, script string) (term *terminal, drafts func() []string) {
+func (d fixture) edit(id, script string) (term *terminal, drafts func() []string) {
 	tmp := d.t.TempDir()
 	cmd := d.aactl("edit", id)
 	cmd.Env = append(cmd.Env, "TMPDIR="+tmp, "EDITOR=sed -i '"+script+"'")
@@ -23,7 +23,7 @@ func (d desk) edit(id, script string) (term *terminal, drafts func() []string) {
 }
 
 func TestEditCannotSkipTheChecks(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p := d.bot.Submit(daemontest.Document("A"))
 	term, drafts := d.edit(p.ID, "s/TODO/Mended/; s/Short/TODO/")
 	term.expect("line 5")
@@ -38,7 +38,7 @@ func TestEditCannotSkipTheChecks(t *testing.T) {
 }
 
 func TestEditIsNeverLost(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p := d.bot.Submit(daemontest.Document("A"))
 	for _, c := range []struct{ word, keys string }{{"TODO", "n\n"}, {"Fine", "n\n"}, {"Late", "y\n"}} {
 		term, drafts := d.edit(p.ID, "s/Short/"+c.word+"/")
@@ -56,7 +56,7 @@ func TestEditIsNeverLost(t *testing.T) {
 }
 
 func TestFailedEditorDecidesNothing(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	p := d.bot.Submit(daemontest.Document("A"))
 	term, drafts := d.edit(p.ID, "not a script")
 	wantText(t, term.wantExit(1), "the editor")

@@ -11,7 +11,7 @@ import (
 )
 
 func TestInboxIgnoresPastesAndBursts(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	a := d.bot.Submit(daemontest.Document("A"))
 	for _, c := range []struct {
 		asked      bool
@@ -39,7 +39,7 @@ func TestInboxIgnoresPastesAndBursts(t *testing.T) {
 
 // This terminal sends no reports, so time alone has to tell the keys apart.
 func TestInboxDropsEarlyKeys(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	a := d.bot.Submit(daemontest.Document("A"))
 	term := open(t, d.aactl("inbox"), "Gay\ray\r")
 	term.expect("approve")
@@ -51,7 +51,7 @@ func TestInboxDropsEarlyKeys(t *testing.T) {
 }
 
 func TestInboxOffersApprovalOnlyAtTheEnd(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	a := d.bot.Submit(long("A"))
 	p := d.inbox()
 	p.shows(on(a))
@@ -76,7 +76,7 @@ func TestInboxOffersApprovalOnlyAtTheEnd(t *testing.T) {
 }
 
 func TestInboxKeepsTheSelection(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	a := d.bot.Submit(daemontest.Document("A"))
 	p := d.inbox()
 	p.shows(on(a))
@@ -91,8 +91,8 @@ func TestInboxKeepsTheSelection(t *testing.T) {
 	d.WantState(b.ID, gate.Pending)
 }
 
-func TestInboxWithdrawsAQuestionAboutWhatIsGone(t *testing.T) {
-	d := newDesk(t)
+func TestInboxDismissesAQuestionAboutWhatIsGone(t *testing.T) {
+	d := newFixture(t)
 	a, b := d.bot.Submit(daemontest.Document("A")), d.bot.Submit(daemontest.Document("B"))
 	p := d.inbox()
 	p.shows(on(a))
@@ -115,7 +115,7 @@ func TestInboxWithdrawsAQuestionAboutWhatIsGone(t *testing.T) {
 }
 
 func TestInboxSurvivesARestart(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	a := d.bot.Submit(daemontest.Document("A"))
 	p := d.inbox()
 	p.shows(on(a))
@@ -133,7 +133,7 @@ func TestInboxSurvivesARestart(t *testing.T) {
 }
 
 func TestInboxFrameCannotBeForged(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	text := "\x1b[2J\r\u202e" + strings.Repeat("界😀שלום e\u0301", 12) + "\n─ forged"
 	a, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Action: api.Action{Title: strings.Repeat("界😀", 40), Data: text}})
 	daemontest.Must(t, err)
@@ -148,7 +148,7 @@ func TestInboxFrameCannotBeForged(t *testing.T) {
 }
 
 func TestInboxHoldsManyPages(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.Reload("[limits]\npending = 1000\nrequests_per_second = 100000")
 	first := d.bot.Submit(daemontest.Document("First"))
 	p := d.inbox()

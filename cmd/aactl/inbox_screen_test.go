@@ -20,7 +20,7 @@ type pane struct {
 }
 
 // pane runs aactl at 80x24. env may replace NO_COLOR=1.
-func (d desk) pane(env []string, args ...string) *pane {
+func (d fixture) pane(env []string, args ...string) *pane {
 	d.t.Helper()
 	daemontest.NeedProgram(d.t, "tmux")
 	dir := daemontest.TempDir(d.t, daemontest.Self())
@@ -38,7 +38,7 @@ func (d desk) pane(env []string, args ...string) *pane {
 }
 
 // inbox returns once the inbox takes keys.
-func (d desk) inbox(args ...string) *pane {
+func (d fixture) inbox(args ...string) *pane {
 	d.t.Helper()
 	p := d.pane(nil, append([]string{"inbox"}, args...)...)
 	p.shows(idle)

@@ -12,26 +12,26 @@ import (
 	"agentapprovals/gate"
 )
 
-func newUpstreamDesk(t *testing.T) (desk, *daemontest.Upstream) {
-	d := newDesk(t)
+func newUpstreamFixture(t *testing.T) (fixture, *daemontest.Upstream) {
+	d := newFixture(t)
 	u := daemontest.NewUpstream(t, daemontest.Self())
 	d.Reload(u.Config("up"))
 	return d, u
 }
 
-func (d desk) set(value string) api.Proposal {
+func (d fixture) set(value string) api.Proposal {
 	called, err := d.bot.Call(d.t.Context(), "up", "propose_set", []byte(`{"value":`+value+`}`))
 	daemontest.Must(d.t, err)
 	return *called.Plan
 }
 
-func (d desk) refuse(p api.Proposal, reason string) {
+func (d fixture) refuse(p api.Proposal, reason string) {
 	_, err := d.Reviewer.Reject(d.t.Context(), p.ID, api.Rejection{Digest: p.Digest, Reason: reason})
 	daemontest.Must(d.t, err)
 }
 
 func TestInboxDecidesDocuments(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	a, b := d.bot.Submit(daemontest.Document("First")), d.bot.Submit(daemontest.Document("Second"))
 	p := d.inbox(b.ID[:6])
 	p.shows("2 pending", "59m left", on(b), "# Second", "The tests pass.", "a approve")
@@ -51,6 +51,11 @@ func TestInboxDecidesDocuments(t *testing.T) {
 		t.Errorf("the reason is %q", r.Reason)
 	}
 	p.press("Tab")
+	p.shows(on(b), "not yet exported", "E export  V revoke")
+	p.confirm("E", "Export "+b.ID)
+	p.shows(b.ID+" is exported", idle)
+	d.WantState(b.ID, gate.Exported)
+	p.press("Tab")
 	p.shows("Nothing is waiting")
 	p.shows(on(d.bot.Submit(daemontest.Document("Third"))))
 	p.press("q")
@@ -58,7 +63,7 @@ func TestInboxDecidesDocuments(t *testing.T) {
 }
 
 func TestInboxAnswersCheckpoints(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	action, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Action: api.Action{Title: "Send the mail"}})
 	daemontest.Must(t, err)
 	asked, err := d.bot.ProposeCheckpoint(t.Context(), api.CheckpointRequest{Question: api.Question{
@@ -86,7 +91,7 @@ func TestInboxAnswersCheckpoints(t *testing.T) {
 }
 
 func TestInboxGoesOnWhileAnUpstreamIsSlow(t *testing.T) {
-	d, u := newUpstreamDesk(t)
+	d, u := newUpstreamFixture(t)
 	a, b := d.set("50"), d.set("60")
 	u.On("get", "hold")
 	p := d.inbox()
@@ -98,7 +103,7 @@ func TestInboxGoesOnWhileAnUpstreamIsSlow(t *testing.T) {
 	}
 	u.On("set", "hold")
 	p.press("G")
-	p.confirm("a", "The call is made at once")
+	p.confirm("a", "Approve "+a.ID)
 	p.shows("Waiting for the outcome", idle)
 	p.press("Tab")
 	p.shows(on(b))
@@ -111,11 +116,11 @@ func TestInboxGoesOnWhileAnUpstreamIsSlow(t *testing.T) {
 	p.confirm("a")
 	p.shows(b.ID+" is FAILED", "Expected: 40", "Found: 50")
 	again := d.set("60")
-	d.inbox(again.ID).shows("Earlier:  the same request, "+b.ID, "failed")
+	d.inbox(again.ID).shows("Earlier: the same request, "+b.ID, "failed")
 }
 
 func TestInboxSettlesUnknownOutcomes(t *testing.T) {
-	d, u := newUpstreamDesk(t)
+	d, u := newUpstreamFixture(t)
 	d.bot.Submit(daemontest.Document("Older"))
 	u.On("set", "crash")
 	for _, c := range []struct {
@@ -132,7 +137,7 @@ func TestInboxSettlesUnknownOutcomes(t *testing.T) {
 }
 
 func TestInboxEditsAndNeverLosesTheEdit(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	a, b := d.bot.Submit(long("First")), d.bot.Submit(daemontest.Document("Second"))
 	p := d.pane([]string{"EDITOR=sed -i 's/TODO/Mended/; s/Short/TODO/'"}, "inbox")
 	p.shows(on(a), idle)
@@ -141,10 +146,6 @@ func TestInboxEditsAndNeverLosesTheEdit(t *testing.T) {
 	p.press("e")
 	p.shows("your edit is refused", "line 5", "e edit again")
 	p.press("e")
-	p.shows("Mended.", "More below", idle)
-	p.press("a")
-	p.shows("Read to the end first")
-	p.press("G")
 	p.shows("│ Short.", "│ Mended.", "a approve edit")
 	p.confirm("a")
 	p.shows(a.ID+" is approved", idle)
@@ -168,25 +169,29 @@ func TestInboxEditsAndNeverLosesTheEdit(t *testing.T) {
 }
 
 func TestInboxShowsRevisionsAndSearches(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	old := d.bot.Submit(long("Notes"))
 	d.refuse(old, "Too short")
 	wrapped := strings.Repeat("x", 66) + " needle in a haystack"
 	d.bot.Submit(strings.NewReplacer("Step 50.", wrapped, "Step 90.", "Needle in\u200b").Replace(long("Notes")))
 	p := d.inbox()
-	p.shows("Revises:  "+old.ID, "Too short", "1 invisible character", "-  59 │ Step 50.")
+	p.shows("Revises "+old.ID, "Too short", "1 invisible character", "-  59 │ Step 50.")
 	p.press("/", "x needle in", "Enter")
-	p.shows("Match 1 of 2")
+	p.shows("Match 1 of 1")
 	p.press("/", "needle", "Enter", "N")
-	p.shows("Match 4 of 4", "Needle in<U+200B>")
+	p.shows("Match 2 of 2", "Needle in<U+200B>")
 	p.press("n")
-	p.shows("Match 1 of 4")
+	p.shows("Match 1 of 2")
+	p.press("/", "Step 20.", "Enter")
+	p.shows("No match")
+	p.press("f", "n")
+	p.shows("Match 1 of 1", "│ Step 20.")
 	p.press("/", "absent(", "Enter")
 	p.shows("No match")
 }
 
 func TestInboxColoursUnlessToldNotTo(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.bot.Submit(daemontest.Document("Notes"))
 	for setting, want := range map[string]bool{"NO_COLOR=": true, "NO_COLOR=1": false} {
 		p := d.pane([]string{setting}, "inbox")
@@ -199,11 +204,11 @@ func TestInboxColoursUnlessToldNotTo(t *testing.T) {
 }
 
 func TestInboxNeedsATerminal(t *testing.T) {
-	wantText(t, newDesk(t).run(2, "inbox"), "needs a terminal", "aactl list")
+	wantText(t, newFixture(t).run(2, "inbox"), "needs a terminal", "aactl list")
 }
 
 func TestInboxFitsASmallPlan(t *testing.T) {
-	d := newAdsDesk(t, "adsandbox")
+	d := newAdsFixture(t, "adsandbox")
 	plan := d.budget("65")
 	p := d.inbox()
 	p.shows(on(plan), "none found", "a approve")

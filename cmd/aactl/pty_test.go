@@ -114,26 +114,26 @@ func (term *terminal) wantExit(want int) string {
 	return term.screen()
 }
 
-// desk is a daemon with one agent.
-type desk struct {
+// fixture is a daemon with one agent.
+type fixture struct {
 	*daemontest.Daemon
 	t   *testing.T
 	bot *daemontest.Agent
 }
 
-func newDesk(t *testing.T) desk {
+func newFixture(t *testing.T) fixture {
 	t.Parallel()
 	d := daemontest.Start(t, "")
-	return desk{d, t, d.Agent("bot")}
+	return fixture{d, t, d.Agent("bot")}
 }
 
-func (d desk) aactl(args ...string) *exec.Cmd {
+func (d fixture) aactl(args ...string) *exec.Cmd {
 	cmd := d.Command(d.Owner, "aactl", args...)
 	cmd.Env = append(cmd.Env, "NO_COLOR=1")
 	return cmd
 }
 
-func (d desk) open(args ...string) *terminal { return open(d.t, d.aactl(args...), "") }
+func (d fixture) open(args ...string) *terminal { return open(d.t, d.aactl(args...), "") }
 
 func wantText(t *testing.T, text string, wants ...string) {
 	t.Helper()

@@ -22,8 +22,8 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(daemontest.Main(m)) }
 
-// world is a script's own daemon, and an agent named bot.
-type world struct {
+// scriptEnv is a script's own daemon, and an agent named bot.
+type scriptEnv struct {
 	t      testing.TB
 	daemon *daemontest.Daemon
 	bot    *daemontest.Agent
@@ -36,7 +36,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			t := env.T().(testing.TB)
 			d := daemontest.Start(t, "")
-			env.Values[world{}] = world{t, d, d.Agent("bot")}
+			env.Values[scriptEnv{}] = scriptEnv{t, d, d.Agent("bot")}
 			env.Setenv("PATH", bin+":"+env.Getenv("PATH"))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Setenv(api.EnvServiceDir, d.State)
@@ -47,7 +47,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits,
 			// submit FILE proposes a document, and sets $ID, $PREFIX and $DIGEST.
-			"submit": step(func(ts *testscript.TestScript, w world, args []string) error {
+			"submit": step(func(ts *testscript.TestScript, w scriptEnv, args []string) error {
 				p, err := w.bot.ProposeDocument(context.Background(), ts.ReadFile(args[0]), rand.Text())
 				ts.Check(err)
 				ts.Setenv("ID", p.ID)
@@ -56,7 +56,7 @@ func TestScripts(t *testing.T) {
 				return nil
 			}),
 			// ask FILE proposes the checkpoint in a JSON file, and sets $ID and $DIGEST.
-			"ask": step(func(ts *testscript.TestScript, w world, args []string) error {
+			"ask": step(func(ts *testscript.TestScript, w scriptEnv, args []string) error {
 				var r api.CheckpointRequest
 				ts.Check(json.Unmarshal([]byte(ts.ReadFile(args[0])), &r))
 				p, err := w.bot.ProposeCheckpoint(context.Background(), r)
@@ -65,30 +65,30 @@ func TestScripts(t *testing.T) {
 				return err
 			}),
 			// chat approves $ID as a card does.
-			"chat": step(func(ts *testscript.TestScript, w world, _ []string) error {
+			"chat": step(func(ts *testscript.TestScript, w scriptEnv, _ []string) error {
 				_, err := w.daemon.Reviewer.Chat(context.Background(), ts.Getenv("ID"), api.ChatAnswer{Digest: ts.Getenv("DIGEST"), Decision: api.ChatApprove})
 				return err
 			}),
 			// export is the agent's call for $ID. The script checks how it ended.
-			"export": step(func(ts *testscript.TestScript, w world, _ []string) error {
+			"export": step(func(ts *testscript.TestScript, w scriptEnv, _ []string) error {
 				_, err := w.bot.Export(context.Background(), ts.Getenv("ID"))
 				return err
 			}),
 			// await STATE returns once $ID is in that state.
-			"await": step(func(ts *testscript.TestScript, w world, args []string) error {
+			"await": step(func(ts *testscript.TestScript, w scriptEnv, args []string) error {
 				daemontest.Eventually(w.t, args[0], func() bool { return w.daemon.Review(ts.Getenv("ID")).State == gate.State(args[0]) })
 				return nil
 			}),
-			"reload": step(func(_ *testscript.TestScript, w world, args []string) error {
+			"reload": step(func(_ *testscript.TestScript, w scriptEnv, args []string) error {
 				w.daemon.Reload(args[0])
 				return nil
 			}),
-			"halt": step(func(_ *testscript.TestScript, w world, _ []string) error {
+			"halt": step(func(_ *testscript.TestScript, w scriptEnv, _ []string) error {
 				w.daemon.Stop()
 				return nil
 			}),
 			// connect FILE uses the token in a file.
-			"connect": step(func(ts *testscript.TestScript, w world, args []string) error {
+			"connect": step(func(ts *testscript.TestScript, w scriptEnv, args []string) error {
 				token, err := apiclient.ReadToken(ts.MkAbs(args[0]))
 				ts.Check(err)
 				_, err = w.daemon.Client(daemontest.Self(), token).Rules(context.Background())
@@ -98,9 +98,9 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-func step(f func(*testscript.TestScript, world, []string) error) func(*testscript.TestScript, bool, []string) {
+func step(f func(*testscript.TestScript, scriptEnv, []string) error) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
-		if err := f(ts, ts.Value(world{}).(world), args); (err != nil) != negated {
+		if err := f(ts, ts.Value(scriptEnv{}).(scriptEnv), args); (err != nil) != negated {
 			ts.Fatalf("got error %v", err)
 		}
 	}

@@ -7,25 +7,25 @@ import (
 	"agentapprovals/daemon/tests/daemontest"
 )
 
-func TestShowAndApproveGiveTheBackground(t *testing.T) {
-	d, u := newUpstreamDesk(t)
+func TestShowAndApproveGiveTheRevisionAndTheDrift(t *testing.T) {
+	d, u := newUpstreamFixture(t)
 	old := d.bot.Submit(daemontest.Document("Notes"))
 	d.refuse(old, "Too short")
 	next := d.bot.Submit(strings.Replace(daemontest.Document("Notes"), "Short.", "Fuller.", 1))
 	const diff = "-  5 │ Short.\n+  5 │ Fuller."
-	wantText(t, d.run(0, "show", next.ID), "Revises:  "+old.ID, `rejected: "Too short"`, diff)
+	wantText(t, d.run(0, "show", next.ID), "Revises "+old.ID, `rejected: "Too short"`, diff)
 	d.open("approve", next.ID).expect(diff)
 
 	plan := d.set("50")
 	u.On("get", "hold")
-	wantText(t, d.run(0, "show", plan.ID), "Drift:    not known: the upstream did not answer")
+	wantText(t, d.run(0, "show", plan.ID), "Drift:    not checked: the upstream did not answer")
 	u.Put("value", "45")
 	u.On("get", "")
 	daemontest.Eventually(t, "the drift", func() bool { return strings.Contains(d.run(0, "show", plan.ID), "DRIFTED") })
 }
 
 func TestShowPagesLongOutput(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	id := d.bot.Submit(long("Long")).ID
 	pager := []string{"PAGER=sed s/^/paged/"}
 	d.pane(pager, "show", id).shows("paged", "The tests pass.", "exit 0")

@@ -18,9 +18,9 @@ import (
 	"agentapprovals/gate"
 )
 
-// ledger is a daemon whose log reads: 1 agent added; 2 to 5 a document proposed, approved, claimed
+// logFixture is a daemon whose log reads: 1 agent added; 2 to 5 a document proposed, approved, claimed
 // and exported; 6 another proposed and 7 rejected; 8 a third proposed; 9 a second agent added.
-type ledger struct {
+type logFixture struct {
 	*dt.Daemon
 	t                 *testing.T
 	bot               *dt.Agent
@@ -28,8 +28,8 @@ type ledger struct {
 	head              string
 }
 
-func newLedger(t *testing.T) *ledger {
-	l := &ledger{Daemon: dt.Start(t, "[limits]\nrequests_per_second = 100000\n"), t: t}
+func newLogFixture(t *testing.T) *logFixture {
+	l := &logFixture{Daemon: dt.Start(t, "[limits]\nrequests_per_second = 100000\n"), t: t}
 	l.bot = l.Agent("bot")
 	l.exported = l.export(l.bot.Submit(dt.Document("One")))
 	p := l.bot.Submit(dt.Document("Two"))
@@ -41,14 +41,14 @@ func newLedger(t *testing.T) *ledger {
 	return l
 }
 
-func (l *ledger) export(p api.Proposal) api.Proposal {
+func (l *logFixture) export(p api.Proposal) api.Proposal {
 	p, err := l.bot.Export(l.t.Context(), l.Decide(api.Approve, p).ID)
 	dt.Must(l.t, err)
 	return p
 }
 
 // rewrite edits the database behind the daemon's back.
-func (l *ledger) rewrite(script string) {
+func (l *logFixture) rewrite(script string) {
 	l.Stop()
 	db, err := sql.Open("sqlite", filepath.Join(l.Database(), "agentapprovals.db"))
 	dt.Must(l.t, err)
@@ -58,7 +58,7 @@ func (l *ledger) rewrite(script string) {
 	l.Start()
 }
 
-func (l *ledger) says(status int, text string, args ...string) {
+func (l *logFixture) says(status int, text string, args ...string) {
 	l.t.Helper()
 	out, err := l.Command(l.Owner, "aactl", args...).CombinedOutput()
 	if exitStatus(err) != status || !strings.Contains(string(out), text) {
@@ -66,7 +66,7 @@ func (l *ledger) says(status int, text string, args ...string) {
 	}
 }
 
-func (l *ledger) verify(args ...string) (r audit.Report) {
+func (l *logFixture) verify(args ...string) (r audit.Report) {
 	l.t.Helper()
 	out, err := l.Command(l.Owner, "aactl", append([]string{"log", "--verify", "--json"}, args...)...).Output()
 	if json.Unmarshal(out, &r) != nil || r.OK != (r.Fault == nil) || r.OK != (err == nil) || exitStatus(err) > 1 {
@@ -76,9 +76,9 @@ func (l *ledger) verify(args ...string) (r audit.Report) {
 }
 
 func TestTamperingIsNamed(t *testing.T) {
-	edit := func(script string) func(*ledger) { return func(l *ledger) { l.rewrite(script) } }
-	shell := func(script string) func(*ledger) {
-		return func(l *ledger) {
+	edit := func(script string) func(*logFixture) { return func(l *logFixture) { l.rewrite(script) } }
+	shell := func(script string) func(*logFixture) {
+		return func(l *logFixture) {
 			cmd := dt.Command(dt.Self(), "/bin/sh", "-ec", script, "sh", l.exported.ID+".md", l.pending.ID+".md")
 			cmd.Dir = l.Exports()
 			dt.Must(l.t, cmd.Run())
@@ -86,7 +86,7 @@ func TestTamperingIsNamed(t *testing.T) {
 	}
 	for _, c := range []struct {
 		name        string
-		tamper      func(*ledger)
+		tamper      func(*logFixture)
 		fault, says string
 	}{
 		{"event changed", edit(`UPDATE events SET uid = 7 WHERE seq IN (3, 7)`), "event 3", "event 3 was changed"},
@@ -97,7 +97,7 @@ func TestTamperingIsNamed(t *testing.T) {
 		{"events reordered", edit(`UPDATE events SET seq = -seq WHERE seq IN (3, 4); UPDATE events SET seq = 7 + seq WHERE seq < 0`), "event 3", "reordered"},
 		{"tail cut", edit(`DELETE FROM events WHERE seq = 9`), "head 0", "cut short"},
 		{"tail cut under a proposal", edit(`DELETE FROM events WHERE seq > 6`), "proposal 7", "cut short"},
-		{"log replaced", func(l *ledger) {
+		{"log replaced", func(l *logFixture) {
 			l.Stop()
 			dt.Must(l.t, os.RemoveAll(l.Database()))
 			l.Start()
@@ -108,7 +108,7 @@ func TestTamperingIsNamed(t *testing.T) {
 		{"payload before event", edit(`UPDATE events SET attachment = x'41' WHERE seq = 6; DELETE FROM events WHERE seq = 8`), "payload 6", "was changed"},
 		{"payload removed", edit(`UPDATE events SET attachment = NULL WHERE seq = 2`), "payload 2", "was changed"},
 		{"state", edit(`UPDATE proposals SET state = 'approved' WHERE seq = 8`), "proposal 8", "was changed"},
-		{"rolled back", func(l *ledger) {
+		{"rolled back", func(l *logFixture) {
 			l.rewrite(`CREATE TABLE saved AS SELECT * FROM proposals WHERE seq = 8`)
 			l.Decide(api.Approve, l.pending)
 			l.rewrite(`REPLACE INTO proposals SELECT * FROM saved`)
@@ -126,7 +126,7 @@ func TestTamperingIsNamed(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			l := newLedger(t)
+			l := newLogFixture(t)
 			c.tamper(l)
 			if f := l.verify("--head", l.head).Fault; f == nil || fmt.Sprint(f.Subject, " ", f.Seq) != c.fault {
 				t.Fatalf("got %+v, want %s", f, c.fault)
@@ -137,7 +137,7 @@ func TestTamperingIsNamed(t *testing.T) {
 }
 
 func TestForgedApprovalIsNotBuiltOn(t *testing.T) {
-	l := newLedger(t)
+	l := newLogFixture(t)
 	l.rewrite(`UPDATE proposals SET state = 'approved' WHERE seq = 8`)
 	if _, err := l.bot.Export(t.Context(), l.pending.ID); err == nil {
 		t.Error("it was exported")
@@ -146,7 +146,7 @@ func TestForgedApprovalIsNotBuiltOn(t *testing.T) {
 }
 
 func TestVerifyAllowsForUnknownOutcomes(t *testing.T) {
-	l := newLedger(t)
+	l := newLogFixture(t)
 	file := l.ExportPath(l.pending.ID)
 	dt.Must(t, os.WriteFile(file, []byte(dt.Document("Three")), 0o644))
 	_, _ = l.bot.Export(t.Context(), l.Decide(api.Approve, l.pending).ID)
@@ -161,7 +161,7 @@ func TestVerifyAllowsForUnknownOutcomes(t *testing.T) {
 }
 
 func TestVerifyAndBackupWhileAnAgentWrites(t *testing.T) {
-	l := newLedger(t)
+	l := newLogFixture(t)
 	ctx, stop := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() {
@@ -203,7 +203,7 @@ func TestVerifyAndBackupWhileAnAgentWrites(t *testing.T) {
 }
 
 func TestHashIsAsTheManualSays(t *testing.T) {
-	l := newLedger(t)
+	l := newLogFixture(t)
 	manual, err := os.ReadFile("../../docs/log.md")
 	dt.Must(t, err)
 	_, script, _ := strings.Cut(string(manual), "```python\n")

@@ -58,7 +58,7 @@ func (b *privateBus) kill() {
 	_ = b.cmd.Wait()
 }
 
-func (b *privateBus) watch(d desk) watching {
+func (b *privateBus) watch(d fixture) watching {
 	cmd := d.aactl("watch", "--notify")
 	cmd.Env = append(cmd.Env, "DBUS_SESSION_BUS_ADDRESS="+b.address)
 	w := startWatch(d.t, cmd)

@@ -14,7 +14,7 @@ import (
 )
 
 func TestNoticeFollowsWhatIsPending(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	bus := newBus(t).start()
 	desktop := bus.serve()
 	early := d.propose("Early")
@@ -43,7 +43,7 @@ func TestNoticeFollowsWhatIsPending(t *testing.T) {
 }
 
 func TestNoticeIsNotRaisedByNagging(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	bus := newBus(t).start()
 	desktop := bus.serve()
 	bus.watch(d)
@@ -62,7 +62,7 @@ func TestNoticeIsNotRaisedByNagging(t *testing.T) {
 }
 
 func TestNoticeGathersAFlood(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	bus := newBus(t).start()
 	desktop := bus.serve()
 	bus.watch(d)
@@ -78,7 +78,7 @@ func TestNoticeGathersAFlood(t *testing.T) {
 }
 
 func TestNoticeTellsOfBadOutcomes(t *testing.T) {
-	d := newAdsDesk(t, "adsandbox")
+	d := newAdsFixture(t, "adsandbox")
 	bus := newBus(t).start()
 	desktop := bus.serve()
 	first, drifts, doc := d.budget("50"), d.budget("60"), d.propose("Blocked")
@@ -98,7 +98,7 @@ func TestNoticeTellsOfBadOutcomes(t *testing.T) {
 }
 
 func TestNoticeOutlivesTheDesktop(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	bus := newBus(t)
 	d.propose("Waits")
 	w := bus.watch(d)
@@ -121,7 +121,7 @@ func TestNoticeOutlivesTheDesktop(t *testing.T) {
 func TestNoticeOutlivesAHang(t *testing.T) {
 	for _, what := range []string{"server", "bus"} {
 		t.Run(what, func(t *testing.T) {
-			d := newDesk(t)
+			d := newFixture(t)
 			bus := newBus(t).start()
 			desktop := bus.serve()
 			wake := desktop.mu.Unlock

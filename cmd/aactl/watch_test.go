@@ -46,7 +46,7 @@ func startWatch(t *testing.T, cmd *exec.Cmd) watching {
 	return w
 }
 
-func (d desk) watch(args ...string) watching {
+func (d fixture) watch(args ...string) watching {
 	w := startWatch(d.t, d.aactl(append([]string{"watch"}, args...)...))
 	w.await(w.err, "watching after")
 	return w
@@ -70,7 +70,7 @@ func (w watching) stop() {
 }
 
 // wantLog fails the test unless the file comes to hold exactly the log after seq.
-func (w watching) wantLog(path string, d desk, seq int) {
+func (w watching) wantLog(path string, d fixture, seq int) {
 	w.t.Helper()
 	want := d.Events("")[seq:]
 	w.await(path, want[len(want)-1].Hash)
@@ -85,9 +85,9 @@ func (w watching) wantLog(path string, d desk, seq int) {
 	}
 }
 
-func (d desk) propose(title string) api.Proposal { return d.bot.Submit(daemontest.Document(title)) }
+func (d fixture) propose(title string) api.Proposal { return d.bot.Submit(daemontest.Document(title)) }
 
-func (d desk) hook(script string) (program string) {
+func (d fixture) hook(script string) (program string) {
 	program = filepath.Join(d.t.TempDir(), "my hook")
 	// A child writes it: a file that is open here could be inherited by a parallel test, and be busy.
 	daemontest.Must(d.t, exec.Command("sh", "-c", `printf '#!/bin/sh\n%s\n' "$1" >"$0" && chmod 700 "$0"`, program, script).Run())
@@ -95,7 +95,7 @@ func (d desk) hook(script string) (program string) {
 }
 
 func TestWatchHasNoGapOrRepeat(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.propose("Old")
 	head := len(d.Events(""))
 	now, all, plain := d.watch("--json"), d.watch("--json", "--after", "0"), d.watch()
@@ -116,7 +116,7 @@ func TestWatchHasNoGapOrRepeat(t *testing.T) {
 }
 
 func TestWatchWaitsForTheDaemon(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	head := len(d.Events(""))
 	d.Stop()
 	w := startWatch(t, d.aactl("watch", "--json"))
@@ -132,7 +132,7 @@ func TestWatchWaitsForTheDaemon(t *testing.T) {
 func TestWatchNoticesAnotherLog(t *testing.T) {
 	for name, added := range map[string]int{"shorter": 1, "longer": 5} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t)
+			d := newFixture(t)
 			db, head := filepath.Join(d.State, "db"), len(d.Events(""))
 			d.Stop()
 			daemontest.Must(t, exec.Command("cp", "-a", db, db+".copy").Run())
@@ -162,7 +162,7 @@ func TestWatchNoticesAnotherLog(t *testing.T) {
 
 // A write to the socket of a daemon that has just gone raises SIGPIPE.
 func TestWatchOutlivesABrokenSocket(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	w := d.watch("--json")
 	for i := range 3 {
 		daemontest.Must(t, w.cmd.Process.Signal(syscall.SIGPIPE))
@@ -184,7 +184,7 @@ func TestWatchEndsForAStranger(t *testing.T) {
 }
 
 func TestWatchEndsWithItsReader(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	reader, writer, err := os.Pipe()
 	daemontest.Must(t, err)
 	defer writer.Close()
@@ -197,7 +197,7 @@ func TestWatchEndsWithItsReader(t *testing.T) {
 }
 
 func TestWatchRunsTheProgram(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	program := d.hook(`event=$(cat); printf '%s\n' "$event" >>"$0.in"; { echo "arguments: $#"; env; } >>"$0.env"
 case $event in *Fails*) printf 'no\033[2K luck'; exit 3;; *Hangs*) sleep 600;; esac; echo chatter`)
 	head := len(d.Events(""))
@@ -216,7 +216,7 @@ case $event in *Fails*) printf 'no\033[2K luck'; exit 3;; *Hangs*) sleep 600;; e
 }
 
 func TestWatchGoesOnFromItsCursor(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	program := d.hook(`cat >>"$0.in"; until [ -e "$0.go" ]; do sleep 0.05; done`)
 	args := []string{"--quiet", "--exec", program, "--cursor", program + ".cursor"}
 	head := len(d.Events(""))

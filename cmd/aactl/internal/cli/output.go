@@ -71,7 +71,7 @@ func (a *app) progressPrinter(output func(text string)) func(api.Progress) {
 	waitingFor := ""
 	return func(p api.Progress) {
 		if p.WaitingFor != "" && p.WaitingFor != waitingFor {
-			a.note("queued: %s", p.WaitingFor)
+			a.note("queued, and waiting for %s", p.WaitingFor)
 		}
 		waitingFor = p.WaitingFor
 		output(p.Output)

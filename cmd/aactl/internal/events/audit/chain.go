@@ -22,7 +22,7 @@ func (w *walk) advanceTo(ctx context.Context, seq int64) (err error) {
 			w.ended = true
 			return nil
 		}
-		if err := w.stored(record); err != nil {
+		if err := w.stored(ctx, record); err != nil {
 			return err
 		}
 		w.ended = w.Fault != nil && w.Fault.Seq <= w.Head.Seq

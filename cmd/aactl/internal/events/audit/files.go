@@ -16,7 +16,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
@@ -99,7 +98,6 @@ func (w *walk) checkFile(ctx context.Context, name string) (err error) {
 	}
 	mismatch := "is accounted for by no exported proposal"
 	switch {
-	case last.Kind != api.KindDocument:
 	case last.State == gate.Exported:
 		return nil
 	case slices.Contains([]gate.State{gate.Running, gate.Unknown, gate.Abandoned}, last.State):

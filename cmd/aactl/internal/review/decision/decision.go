@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"agentapprovals/daemon/api"
@@ -75,12 +76,16 @@ func retry[T any](ctx context.Context, read func(context.Context) (T, error)) (T
 
 // Follow calls each with a proposal's progress from its start, until all is done or each returns false.
 func Follow(ctx context.Context, client *apiclient.Reviewer, id string, each func(api.Progress) (more bool)) (last api.Progress, err error) {
-	for wait := time.Duration(0); ; wait = pollWait {
+	// The first wait is short. It lets a plan with nothing ahead of it start without being reported as queued.
+	for wait := 2 * retryDelay; ; wait = pollWait {
 		next, err := retry(ctx, func(ctx context.Context) (api.Progress, error) {
 			return client.Progress(ctx, id, last.Proposal.State, last.Offset, wait)
 		})
 		if err != nil {
 			return last, err
+		}
+		if end := strings.LastIndexByte(next.Output, '\n') + 1; end > 0 && !next.Done { // A page can end inside a line.
+			next.Output, next.Offset = next.Output[:end], next.Offset-int64(len(next.Output)-end)
 		}
 		if !each(next) || next.Done {
 			return next, nil

@@ -186,7 +186,7 @@ func (m *model) stateLine() (line notice, keys string) {
 		return notice{render.Warn, "Waiting for the daemon; you can go on to the next."}, ""
 	case state != gate.Pending:
 		for _, a := range actions {
-			if p.stored.Can(a.verb) && (a.verb != api.Cancel || !p.stored.Can(api.Revoke)) {
+			if p.stored.Can(a.verb) {
 				keys += a.key + " " + a.label + "  "
 			}
 		}
@@ -218,7 +218,7 @@ func (p *page) state() notice {
 	case r.State == gate.Running:
 		return notice{render.Warn, "Waiting for the outcome; you can go on to the next."}
 	case r.Queued:
-		return notice{render.Warn, "Queued: " + cmp.Or(p.waitingFor, "it waits for its turn")}
+		return notice{render.Warn, "Queued, and waiting for " + cmp.Or(p.waitingFor, "its turn")}
 	case r.State == gate.Unknown:
 		return notice{render.Bad, "Whether this took effect is not known."}
 	case r.Can(api.Export):

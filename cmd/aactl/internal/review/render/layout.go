@@ -16,7 +16,7 @@ import (
 // The most rows that each part above the change may take, so that the change is on the first screen.
 const (
 	maxFieldRows   = 2
-	maxWarningRows = 6
+	maxWarningRows = 4
 )
 
 // Layout is a review drawn in parts, which `aactl show`, the prompt and the inbox each put together.
@@ -41,7 +41,7 @@ type header struct {
 }
 
 func (h *header) add(rows []string, most int) {
-	if len(rows) > most+1 {
+	if len(rows) > most {
 		h.overflow = append(h.overflow, rows...)
 		rows = append(rows[:most-1:most-1], h.style.paint(yellow, "          (in full below)"))
 	}
@@ -54,7 +54,11 @@ func (l Layout) header(drift *api.Drift, fields ...[]string) header {
 	for _, rows := range append(fields, l.style.Drift(drift)) {
 		h.add(rows, maxFieldRows)
 	}
-	h.add(l.lead, maxWarningRows)
+	if l.review.State == gate.Pending {
+		h.add(l.lead, maxWarningRows)
+	} else {
+		h.rows = append(h.rows, l.lead...) // Once it is decided, the outcome matters more than the change.
+	}
 	return h
 }
 
@@ -108,11 +112,11 @@ func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []stri
 	return slices.Concat(h.rows, rest, recap, footer)
 }
 
-// Page returns the review for the inbox, whose frame shows the ID, title, agent, state, deadline and drift.
+// Page returns the review for the inbox, whose frame shows the ID, agent, state, deadline and drift.
 // change is the index of the first changed row, or zero if there is no diff.
 func (l Layout) Page() (rows []string, change int) {
 	s, r := l.style, l.review
-	h := l.header(nil, s.origin(r.Origin))
+	h := l.header(nil, s.Field("Title", r.Title), s.origin(r.Origin))
 	if l.changed != nil {
 		change = len(h.rows) + l.change
 	}
@@ -136,10 +140,12 @@ func (s Style) origin(o gate.Origin) []string {
 	return s.Field("Origin", "the agent says "+strings.Join(parts, ", "))
 }
 
+// attachments lists those that the sections do not show.
 func (s Style) attachments(r api.Review) (rows []string) {
 	for _, a := range r.Attachments {
-		rows = append(rows, s.Field("Attached", fmt.Sprintf("%s, %s; save it with `aactl show %.8s --attachment %s > FILE`",
-			key(a.Name), Count(int(a.Size), "byte"), r.ID, escape.Word(a.Name)))...)
+		if _, shown := r.Contents[a.Digest]; !shown {
+			rows = append(rows, s.Field("Attached", fmt.Sprintf("%s: aactl show %.8s --attachment %s", Count(int(a.Size), "byte"), r.ID, escape.Word(a.Name)))...)
+		}
 	}
 	return rows
 }

@@ -10,7 +10,10 @@ import (
 	"agentapprovals/gate"
 )
 
-const cooperative = "cooperative: an agent could decide for itself, so nothing is isolated"
+const (
+	cooperative = "cooperative: an agent could decide for itself, so nothing is isolated"
+	advice      = "the answer is advice: the agent takes the step itself, and nothing checks that it keeps to it"
+)
 
 // Decision reports where a decision left a proposal. done is its verb, such as "Approved".
 func (s Style) Decision(done string, p api.Proposal, now time.Time) []string {
@@ -19,7 +22,11 @@ func (s Style) Decision(done string, p api.Proposal, now time.Time) []string {
 	if p.Expirable {
 		rows = append(rows, s.Field("Deadline", deadline(p, now))...)
 	}
-	rows = slices.Concat(rows, s.outcome(p), s.Value("Expected", p.Expected), s.Value("Found", p.Found), s.Value("Result", p.Result), s.mode(p))
+	rows = slices.Concat(rows, s.outcome(p), s.Value("Expected", p.Expected), s.Value("Found", p.Found), s.Value("Result", p.Result),
+		s.Option("Chosen", p.Options, p.Selected), s.mode(p))
+	if p.State == gate.Approved && !p.Expirable && !p.Redacted { // The gate has nothing left to carry out.
+		rows = append(rows, s.Field("Note", advice)...)
+	}
 	if p.State == gate.Unknown {
 		rows = append(rows, s.Field("Next", "check the target, then run `aactl reconcile "+p.ID+"` or `aactl abandon "+p.ID+"`")...)
 	}
@@ -84,7 +91,7 @@ func (s Style) outcome(p api.Proposal) []string {
 	if p.Redacted {
 		rows = append(rows, s.field("Redacted", "the owner removed the content; its digest and its events remain", yellow)...)
 	}
-	return append(rows, s.Option("Chosen", p.Options, p.Selected)...)
+	return rows
 }
 
 func (s Style) mode(p api.Proposal) []string {

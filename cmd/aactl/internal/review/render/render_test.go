@@ -10,11 +10,18 @@ import (
 	"github.com/clipperhouse/displaywidth"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/gate"
 )
+
+func document(payload string) api.Review {
+	return api.Review{Proposal: api.Proposal{Title: "T"}, Payload: payload, Sections: []gate.Section{
+		{Type: gate.SectionText, Text: &gate.Value{Format: gate.FormatMarkdown, Content: payload}},
+	}}
+}
 
 func TestFileFormatIsStatedOnce(t *testing.T) {
 	for _, c := range []struct{ payload, fact, body string }{
-		{"a\nb\n", "2 lines, 4 bytes\n", "  1 │ a\n  2 │ b"},
+		{"a\nb\n", "2 lines, 4 bytes", "  1 │ a\n  2 │ b"},
 		{"a\r\nb\r\n", "CRLF line ends", "  1 │ a\n  2 │ b"},
 		{"\uFEFFa\nb\n", "byte order mark", "  1 │ a\n  2 │ b"},
 		{"a\nb", "no newline at the end", "  1 │ a\n  2 │ b"},
@@ -22,8 +29,8 @@ func TestFileFormatIsStatedOnce(t *testing.T) {
 		{"a\rb\r\r\n", "2 invisible characters", "  1 │ a<U+000D>b<U+000D>"},
 		{"\ta⇥\n", "tabs shown as arrows", "  1 │ ⇥   a<U+21E5>"},
 	} {
-		text := strings.Join(Style{}.Review(api.Review{Proposal: api.Proposal{Kind: api.KindDocument}, Payload: c.payload}, time.Now()), "\n")
-		if head, body, _ := strings.Cut(text, "\n\n"); strings.Count(head+"\n", c.fact) != 1 || body != c.body {
+		text := strings.Join(Style{}.Layout(document(c.payload), false).Show(nil, time.Now()), "\n")
+		if strings.Count(text, c.fact) != 1 || strings.Split(text, "\n\n")[1] != c.body {
 			t.Errorf("%q is shown as:\n%s", c.payload, text)
 		}
 	}

@@ -55,14 +55,15 @@ func (s Style) diffSection(b *body, section gate.Section, r api.Review, full boo
 	c := comparison{style: s, full: full}
 	edit := section.Before != nil && section.Before.Digest == r.OriginalDigest
 	c.values(section.Before, section.After, edit)
+	const label = "Change"
 	h := header{style: s}
-	h.add(s.field("Change", section.Title, bold), maxFieldRows)
-	heading := h.rows
-	label := "Change"
-	if heading != nil {
-		label = "Count"
+	if section.Title != "" && section.Title != label {
+		h.add(s.title(section.Title), maxFieldRows)
 	}
-	heading = append(heading, s.Field(label, c.summary())...)
+	heading := append(h.rows, s.Field(label, c.summary())...)
+	if heading == nil {
+		heading = s.title(label)
+	}
 	if b.changed == nil && len(c.changed) > 0 {
 		b.heading, b.change = heading, len(b.rows)+len(heading)+c.changed[0]
 		for _, i := range c.changed {
@@ -76,12 +77,14 @@ func (s Style) diffSection(b *body, section gate.Section, r api.Review, full boo
 	}
 }
 
+func (s Style) title(text string) []string { return s.wrap("", s.paint(faint, bar), 2, text+":", bold) }
+
 // section draws all of a section but its diff.
 func (s Style) section(section gate.Section) (rows []string) {
 	if section.Message != "" {
 		rows = s.field("Warning", strings.TrimPrefix(section.Title+": ", ": ")+section.Message, yellow)
 	} else if section.Title != "" {
-		rows = s.wrap("", s.paint(faint, bar), 2, section.Title+":", bold)
+		rows = s.title(section.Title)
 	}
 	o := outline{style: s}
 	for _, f := range section.Fields {

@@ -56,12 +56,14 @@ func TestNoTwoValuesLookAlike(t *testing.T) {
 	}
 }
 
-func TestWholeDiffHoldsBothTexts(t *testing.T) {
+func TestFullDiffHoldsBothTexts(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 2000 {
 		before, after := randomText(r, 40, "a\n", "b\n", "c\n", "\n"), randomText(r, 40, "a\n", "b\n", "d\n", "\n")
 		var old, next string
-		for _, row := range (Style{}).wholeDiff(before, after) {
+		c := comparison{full: true}
+		c.texts(before, after)
+		for _, row := range c.rows {
 			_, line, _ := strings.Cut(row, bar)
 			if row[0] != '+' {
 				old += line + "\n"

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
+	"agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/gate"
+)
+
+// changeFile proposes to replace some words in a file of n lines.
+func (d fixture) changeFile(u *daemontest.Upstream, n int, words ...string) api.Proposal {
+	var file strings.Builder
+	for i := range n {
+		fmt.Fprintf(&file, "setting_%d = %s\n", i+1, map[bool]string{true: "colour", false: "on"}[i%75 == 50])
+	}
+	quoted := func(text string) string {
+		b, err := json.Marshal(text)
+		daemontest.Must(d.t, err)
+		return string(b)
+	}
+	u.Put("value", quoted(file.String()))
+	return d.set(quoted(strings.NewReplacer(words...).Replace(file.String())))
+}
+
+func (d fixture) call(agent *apiclient.Agent, tool, arguments string) api.Proposal {
+	called, err := agent.Call(d.t.Context(), "up", "propose_"+tool, []byte(arguments))
+	daemontest.Must(d.t, err)
+	return *called.Plan
+}
+
+func TestOneChangedLineIsOnTheFirstScreenAndAppearsOnce(t *testing.T) {
+	d, u := newUpstreamFixture(t)
+	plan := d.changeFile(u, 2000, "setting_1000 = on", "setting_1000 = off")
+	const removed, added, count = "- 1000 │ setting_1000 = on", "+ 1000 │ setting_1000 = off", "1 line added, 1 removed; 1993 unchanged lines left out"
+
+	term := d.open("approve", plan.ID)
+	term.answer("\n")
+	asked, _, _ := strings.Cut(term.wantExit(1), question)
+	if rows := strings.Count(asked, "\n"); rows >= 24 {
+		t.Errorf("the prompt takes %d rows:\n%s", rows, asked)
+	}
+	for _, text := range []string{asked, d.open("show", plan.ID).wantExit(0)} {
+		rows := strings.Split(text, "\n")
+		wantText(t, strings.Join(rows[:min(len(rows), 23)], "\n"), removed, added, count, "--full")
+		if strings.Count(text, "= off") != 1 || len(rows) > 40 {
+			t.Errorf("the change is repeated, or the file is shown:\n%s", text)
+		}
+	}
+	full := d.run(0, "show", plan.ID, "--full")
+	if wantText(t, full, "│ setting_1 = on", "│ setting_2000 = on", "fingerprint"); strings.Count(full, "setting_") != 2001 {
+		t.Errorf("--full shows %d lines of the file", strings.Count(full, "setting_"))
+	}
+
+	p := d.inbox()
+	p.shows(removed, added, count)
+	p.press("G")
+	p.shows(added, "the f key", "a approve")
+	p.press("f", "g")
+	p.shows("│ setting_1 = on")
+}
+
+func TestARenamedWordMarksOnlyItsLines(t *testing.T) {
+	d, u := newUpstreamFixture(t)
+	shown := d.run(0, "show", d.changeFile(u, 4000, "colour", "color").ID)
+	if marked := strings.Count(shown, "\n+ ") + strings.Count(shown, "\n- "); marked != 106 {
+		t.Errorf("%d lines are marked", marked)
+	}
+	wantText(t, shown, "53 lines added, 53 removed")
+}
+
+func TestInboxDoesNotApproveAChangeThatWasNeverOnScreen(t *testing.T) {
+	d, u := newUpstreamFixture(t)
+	first := d.bot.Submit(daemontest.Document("First"))
+	plan := d.changeFile(u, 2000, "setting_1000 = on", "setting_1000 = off"+strings.Repeat("\nmore", 30))
+	p := d.inbox()
+	p.resize(80, 12) // The page has too few rows to reach the change.
+	p.shows(on(first), "More below")
+	p.press("Tab")
+	wantNoText(t, p.shows(on(plan)), "setting_1000")
+	p.press("G")
+	wantNoText(t, p.shows("Digest:"), "a approve")
+	p.press("a", "y")
+	p.shows("Read the change first", "setting_1000 = off")
+	p.sync()
+	d.WantState(plan.ID, gate.Pending)
+}
+
+func TestAToolWithNoBeforeIsNotChecked(t *testing.T) {
+	d, _ := newUpstreamFixture(t)
+	plan := d.call(d.bot.Agent, "send", `{"count":1,"approval_note":"It is due\nDigest: 00"}`)
+	for _, text := range []string{d.run(0, "show", plan.ID), d.inbox().shows("not checked")} {
+		wantText(t, text, "Drift:    not checked", "count: 1", "agent's word", "│ It is due\n  │ Digest: 00")
+		wantNoText(t, text, "none found")
+	}
+}
+
+func TestTwoProjectsAreToldApart(t *testing.T) {
+	d := newFixture(t)
+	var last api.Proposal
+	for _, project := range []string{"/home/me/shop/app", "/home/me/blog/app"} {
+		var err error
+		last, err = d.bot.From(gate.Origin{Project: project, Branch: "main\x1b", Host: "codex"}).
+			ProposeCheckpoint(t.Context(), api.CheckpointRequest{Action: api.Action{Title: "Deploy"}})
+		daemontest.Must(t, err)
+	}
+	const origin = "the agent says /home/me/blog/app, branch main<U+001B>, host codex"
+	wantText(t, d.run(0, "list"), "/home/me/shop/app  Deploy", "/home/me/blog/app  Deploy", "agent's word")
+	wantText(t, d.open("list").wantExit(0), " shop/app  Deploy", " blog/app  Deploy")
+	wantText(t, d.run(0, "show", last.ID), origin)
+	d.open("approve", last.ID).expect(origin)
+	d.inbox(last.ID).shows("[shop/app] Deploy", "[blog/app] Deploy", origin)
+}
