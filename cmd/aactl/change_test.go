@@ -75,15 +75,12 @@ func TestARenamedWordMarksOnlyItsLines(t *testing.T) {
 
 func TestInboxDoesNotApproveAChangeThatWasNeverOnScreen(t *testing.T) {
 	d, u := newUpstreamFixture(t)
-	first := d.bot.Submit(daemontest.Document("First"))
-	plan := d.changeFile(u, 2000, "setting_1000 = on", "setting_1000 = off"+strings.Repeat("\nmore", 30))
+	// The changed line is on neither the first screen nor the last.
+	plan := d.changeFile(u, 2000, "setting_990 = on\n", "", "setting_995 = on\n", "", "setting_1000 = on", "setting_1000 = off", "setting_1100 = on\n", "", "setting_1200 = on\n", "")
 	p := d.inbox()
-	p.resize(80, 12) // The page has too few rows to reach the change.
-	p.shows(on(first), "More below")
-	p.press("Tab")
-	wantNoText(t, p.shows(on(plan)), "setting_1000")
+	wantNoText(t, p.shows(on(plan), "More below"), "= off")
 	p.press("G")
-	wantNoText(t, p.shows("Digest:"), "a approve")
+	wantNoText(t, p.shows("Digest:"), "= off", "a approve")
 	p.press("a", "y")
 	p.shows("Read the change first", "setting_1000 = off")
 	p.sync()

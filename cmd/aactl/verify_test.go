@@ -96,7 +96,7 @@ func TestTamperingIsNamed(t *testing.T) {
 		{"first event removed", edit(`DELETE FROM events WHERE seq = 1`), "event 1", "was removed"},
 		{"events reordered", edit(`UPDATE events SET seq = -seq WHERE seq IN (3, 4); UPDATE events SET seq = 7 + seq WHERE seq < 0`), "event 3", "reordered"},
 		{"tail cut", edit(`DELETE FROM events WHERE seq = 9`), "head 0", "cut short"},
-		{"tail cut under a proposal", edit(`DELETE FROM events WHERE seq > 6`), "proposal 7", "cut short"},
+		{"tail cut under a proposal", edit(`DELETE FROM events WHERE seq > 6`), "proposal 7", "not as event 7"},
 		{"log replaced", func(l *logFixture) {
 			l.Stop()
 			dt.Must(l.t, os.RemoveAll(l.Database()))
@@ -105,8 +105,15 @@ func TestTamperingIsNamed(t *testing.T) {
 				l.Agent(fmt.Sprint("a", i))
 			}
 		}, "head 0", "replaced"},
-		{"payload before event", edit(`UPDATE events SET attachment = x'41' WHERE seq = 6; DELETE FROM events WHERE seq = 8`), "payload 6", "was changed"},
-		{"payload removed", edit(`UPDATE events SET attachment = NULL WHERE seq = 2`), "payload 2", "was changed"},
+		{"payload before event", edit(`UPDATE events SET content = x'41' WHERE seq = 6; DELETE FROM events WHERE seq = 8`), "payload 6", "was changed"},
+		{"payload removed", edit(`UPDATE events SET content = NULL WHERE seq = 2`), "payload 2", "was changed"},
+		{"origin", edit(`UPDATE proposals SET project = '/elsewhere' WHERE seq = 8`), "proposal 8", "origin"},
+		{"redaction forged", edit(`UPDATE proposals SET redacted = 1 WHERE seq = 6; UPDATE events SET content = NULL WHERE seq = 6`), "payload 6", "removed"},
+		{"hidden as redacted", edit(`UPDATE proposals SET redacted = 1 WHERE seq = 6`), "proposal 7", "its redaction"},
+		{"content put back after a redaction", func(l *logFixture) {
+			l.Decide(api.Redact, l.exported)
+			l.rewrite(`UPDATE events SET content = x'41' WHERE seq = 2`)
+		}, "payload 2", "was changed"},
 		{"state", edit(`UPDATE proposals SET state = 'approved' WHERE seq = 8`), "proposal 8", "was changed"},
 		{"rolled back", func(l *logFixture) {
 			l.rewrite(`CREATE TABLE saved AS SELECT * FROM proposals WHERE seq = 8`)
@@ -143,6 +150,35 @@ func TestForgedApprovalIsNotBuiltOn(t *testing.T) {
 		t.Error("it was exported")
 	}
 	l.says(1, l.pending.ID+" was changed", "log", "--verify")
+}
+
+func TestVerifyChecksAttachments(t *testing.T) {
+	for name, script := range map[string]string{
+		"changed":  `UPDATE chunks SET content = CAST(upper(CAST(content AS TEXT)) AS BLOB)`,
+		"cut":      `DELETE FROM chunks`,
+		"removed":  `DELETE FROM attachments`,
+		"redacted": "",
+	} {
+		t.Run(name, func(t *testing.T) {
+			d, u := newUpstreamFixture(t)
+			l := &logFixture{Daemon: d.Daemon, t: t}
+			u.On("set", "progress")
+			plan := d.enqueue(d.set("50"))
+			dt.Eventually(t, "output", func() bool { return strings.Contains(d.run(0, "output", plan.ID), "step 2") })
+			u.On("set", "")
+			d.run(0, "output", plan.ID, "--follow")
+			l.says(0, "verified", "log", "--verify")
+			if script != "" {
+				l.rewrite(script)
+				l.says(1, "of proposal "+plan.ID+", was changed or removed", "log", "--verify")
+				return
+			}
+			d.Decide(api.Redact, plan)
+			if first, second := l.verify(), l.verify(); !first.OK || first.Head != second.Head {
+				t.Errorf("got %+v, then %+v; want a sound log that verifying does not add to", first, second)
+			}
+		})
+	}
 }
 
 func TestVerifyAllowsForUnknownOutcomes(t *testing.T) {

@@ -153,7 +153,7 @@ func TestWatchNoticesAnotherLog(t *testing.T) {
 			daemontest.Must(t, w.cmd.Process.Signal(syscall.SIGCONT))
 			w.await(w.out, fmt.Sprint("New ", added-1))
 			wantText(t, textOf(w.err), "restored or replaced", fmt.Sprintf("after its event %d.", head))
-			if n := strings.Count(textOf(w.out), "\n"); n != 3+added {
+			if n := strings.Count(textOf(w.out), "\n"); n != 4+added { // The daemon logs that it went back.
 				t.Errorf("got %d events:\n%s", n, textOf(w.out))
 			}
 		})

@@ -1,7 +1,7 @@
 // Package watch follows the audit log as it grows.
 //
 // A position in the log is an event's hash as well as its number, so a log that was restored or
-// restart is not mistaken for one with no new events. The daemon keeps no state for a follower,
+// replaced is not mistaken for one with no new events. The daemon keeps no state for a follower,
 // so a slow one falls behind and loses nothing.
 package watch
 
@@ -147,7 +147,7 @@ func (f *Follower) before(ctx context.Context, t time.Time) (Position, error) {
 }
 
 // Follow calls page with the events after from, until ctx ends or a call fails. A page is empty after
-// a quiet spell or an outage. It calls start with its first position, and again if the log is restart.
+// a quiet spell or an outage. It calls start with its first position, and again if the log is replaced.
 func (f *Follower) Follow(ctx context.Context, from Position, start func(Position) error, page func([]gate.Event) error) error {
 	position, err := from, start(from)
 	for wait := time.Duration(0); err == nil; wait = pollWait {
@@ -182,7 +182,7 @@ func (f *Follower) confirm(ctx context.Context, position Position) (Position, er
 		return position, err
 	}
 	if found, err = f.before(ctx, position.Time.Add(time.Millisecond)); err == nil {
-		f.note("the log was restored or restart: it no longer holds event %d as it was. Going on after its event %d. "+
+		f.note("the log was restored or replaced: it no longer holds event %d as it was. Going on after its event %d. "+
 			"If you did not expect this, run `aactl doctor`", position.Seq, found.Seq)
 	}
 	return found, err

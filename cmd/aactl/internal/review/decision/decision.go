@@ -135,7 +135,7 @@ func Failure(p api.Proposal) error {
 	case gate.Unknown:
 		return gate.Errorf(code, "Approved; the outcome is unknown. Check the target, then %s", HowToSettle(p.ID))
 	case gate.Revoked, gate.Expired:
-		return gate.Errorf(code, "Approved, but %s was %s before its turn came, so no call was made", p.ID, p.State)
+		return gate.Errorf(code, "Approved, but no call was made: %s was %s before its turn came", p.ID, p.State)
 	default:
 		return gate.Errorf(code, "Approved, but %s is now %s; `aactl log %[1]s` shows why", p.ID, p.State)
 	}

@@ -67,8 +67,8 @@ func (m *model) offer(name string) tea.Cmd {
 	approves := name == "a" && r.Can(api.Approve) || (name == "a" || name == "c") && r.Can(gate.VerbChoose)
 	switch {
 	case approves && p.refused != nil:
-	case approves && !p.changeShown:
-		p.top, m.notice = p.change-m.room()/3, notice{render.Warn, "Read the change first: here it is."}
+	case approves && len(p.unseen) > 0:
+		p.top, m.notice = p.unseen[0]-m.room()/3, notice{render.Warn, "Read the change first: here it is."}
 	case approves && !p.endShown():
 		m.notice = notice{render.Warn, "Read to the end first: space pages down."}
 	case approves:

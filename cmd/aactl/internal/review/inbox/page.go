@@ -13,6 +13,10 @@ import (
 	"agentapprovals/gate"
 )
 
+// A change of up to maxMustSee rows must be on screen whole before it is approved. Of a longer one the
+// start must be, and the owner decides how much more to read.
+const maxMustSee = 60
+
 // page is the review of one payload. Another payload gets a new page, which starts unread.
 type page struct {
 	// stored is the proposal as the daemon holds it. shown is that, or the preview of edit.
@@ -33,9 +37,9 @@ type page struct {
 	rows []string
 	// end is the number of rows of the review. What arrives later goes after them, so that it moves nothing.
 	end, top int
-	// change is the first changed row, and changeShown whether it has been in view.
-	change      int
-	changeShown bool
+	// change is the first changed row. unseen are the changed rows that must still come into view.
+	change int
+	unseen []int
 	// endSince is when the end came into view, and zero while it is out of view.
 	endSince time.Time
 	read     bool
@@ -56,9 +60,19 @@ func (p *page) layOut(style render.Style) {
 	if p.refused != nil {
 		p.rows = append(p.rows, style.Checks(p.refused)...)
 	} else {
-		rows, change := style.Layout(p.shown, p.full).Page()
-		p.rows, p.change = append(p.rows, rows...), len(p.rows)+change
-		p.changeShown = p.changeShown || change == 0
+		rows, changed := style.Layout(p.shown, p.full).Page()
+		for i := range changed {
+			changed[i] += len(p.rows)
+		}
+		if p.rows = append(p.rows, rows...); changed != nil {
+			p.change = changed[0]
+		}
+		if len(changed) > maxMustSee {
+			changed = changed[:1]
+		}
+		if p.end == 0 || len(p.unseen) > 0 {
+			p.unseen = changed
+		}
 	}
 	if p.end > 0 {
 		p.top = p.top * len(p.rows) / p.end
@@ -101,7 +115,7 @@ func (p *page) addProgress(style render.Style, progress api.Progress, room int) 
 // observe keeps the view inside the page, and notes whether the change and the end have been in it.
 func (p *page) observe(room int, visible bool) {
 	p.top = max(min(p.top, len(p.rows)-room), 0)
-	p.changeShown = p.changeShown || visible && p.top <= p.change && p.change < p.top+room
+	p.unseen = slices.DeleteFunc(p.unseen, func(row int) bool { return visible && p.top <= row && row < p.top+room })
 	p.read = p.read || !p.endSince.IsZero() && time.Since(p.endSince) >= keyGap
 	switch {
 	case !visible || room == 0 || p.end <= p.top || p.end > p.top+room:

@@ -193,10 +193,10 @@ func (m *model) stateLine() (line notice, keys string) {
 		return p.state(), keys
 	case p.refused != nil:
 		return notice{render.Warn, "Your edit is kept. Esc shows the agent's version."}, "e edit again  r reject  "
-	case !p.changeShown:
-		line = notice{render.Quiet, "The change has not been on screen. Press a to go to it."}
 	case !p.endShown():
 		line, keys = notice{render.Quiet, "More below. Approval is offered at the end."}, "Space more  "
+	case len(p.unseen) > 0:
+		line = notice{render.Quiet, "Some of the change has not been on screen. Press a to go to it."}
 	case p.stored.Can(gate.VerbChoose):
 		keys = "c choose  "
 	case p.edit != nil:

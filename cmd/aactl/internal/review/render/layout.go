@@ -102,29 +102,31 @@ func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []stri
 		return slices.Concat(h.rows, rest, footer)
 	}
 	recap := append([]string{""}, h.rows...)
-	if up := len(rest) - l.change + len(recap) + len(footer); l.changed != nil && up >= height {
-		if recap = append(recap, l.heading...); len(l.changed) <= maxRepeated {
-			recap = append(recap, l.changed...)
+	if l.changed != nil && len(rest)-l.changed[0]+len(recap)+len(footer) >= height {
+		if recap = append(recap, l.heading...); len(l.changed) > maxRepeated {
+			recap = append(recap, s.field("Scroll", fmt.Sprintf("the change starts %d rows above this one", len(rest)-l.changed[0]+len(recap)), yellow)...)
 		} else {
-			recap = append(recap, s.field("Scroll", fmt.Sprintf("the change starts %d rows above this one", len(rest)-l.change+len(recap)), yellow)...)
+			for _, i := range l.changed {
+				recap = append(recap, l.rows[i])
+			}
 		}
 	}
 	return slices.Concat(h.rows, rest, recap, footer)
 }
 
 // Page returns the review for the inbox, whose frame shows the ID, agent, state, deadline and drift.
-// change is the index of the first changed row, or zero if there is no diff.
-func (l Layout) Page() (rows []string, change int) {
+// changed holds the indexes of the changed rows of the first diff.
+func (l Layout) Page() (rows []string, changed []int) {
 	s, r := l.style, l.review
 	h := l.header(nil, s.Field("Title", r.Title), s.origin(r.Origin))
-	if l.changed != nil {
-		change = len(h.rows) + l.change
+	for _, i := range l.changed {
+		changed = append(changed, len(h.rows)+i)
 	}
 	rows = slices.Concat(h.rows, l.rows, h.overflow, s.attachments(r), l.more("the f key"))
 	if isText(r) {
 		rows = append(rows, s.Field("Source", sourceFacts(r))...)
 	}
-	return append(rows, s.Field("Digest", r.Digest)...), change
+	return append(rows, s.Field("Digest", r.Digest)...), changed
 }
 
 func (s Style) origin(o gate.Origin) []string {

@@ -16,10 +16,9 @@ import (
 type body struct {
 	// lead is what comes before the change, such as warnings, and rows is the rest.
 	lead, rows []string
-	// heading and changed are the title and the changed rows of the first diff.
-	// change is the index in rows of its first changed row.
-	heading, changed []string
-	change           int
+	// heading is that of the first diff, and changed holds the indexes in rows of its changed rows.
+	heading []string
+	changed []int
 	// leftOut names what only the full view shows.
 	leftOut []string
 }
@@ -65,9 +64,9 @@ func (s Style) diffSection(b *body, section gate.Section, r api.Review, full boo
 		heading = s.title(label)
 	}
 	if b.changed == nil && len(c.changed) > 0 {
-		b.heading, b.change = heading, len(b.rows)+len(heading)+c.changed[0]
+		b.heading = heading
 		for _, i := range c.changed {
-			b.changed = append(b.changed, c.rows[i])
+			b.changed = append(b.changed, len(b.rows)+len(heading)+i)
 		}
 	}
 	b.rows = slices.Concat(b.rows, heading, c.rows, h.overflow)
