@@ -17,9 +17,18 @@ import (
 // sourceFile returns 500 KiB that repeat as code does. Each function for which changed is true has another body.
 func sourceFile(changed func(function int) bool) string {
 	var text strings.Builder
-	for i := range 3200 {
+	for i := 0; text.Len() < 500<<10; i++ {
 		name := map[bool]string{false: "before", true: "after_"}[changed(i)]
-		fmt.Fprintf(&text, "func handle%04d(r *request) error {\n\tvalue, err := %s%04[1]d(r.context, \"key\")\n\tif err != nil {\n\t\treturn err\n\t}\n\treturn r.send(%[2]s, value, %[1]d)\n}\n\n", i, name)
+		fmt.Fprintf(&text, `// handle%04d answers one request, and logs what the %s step made of it.
+func handle%04[1]d(ctx context.Context, r *request, log *slog.Logger) error {
+    value, err := %[2]s%04[1]d(ctx, r.account, r.query, defaultOptions)
+    if err != nil {
+        return fmt.Errorf(messageFor(r.account, r.query), err)
+    }
+    return r.send(ctx, log, %[2]s, value, statusFor(%[1]d))
+}
+
+`, i, name)
 	}
 	return text.String()
 }
@@ -36,7 +45,7 @@ func BenchmarkShow(b *testing.B) {
 	}
 	u.Put("value", quoted(before))
 	for _, c := range []struct{ name, after string }{
-		{"10 changes", sourceFile(func(i int) bool { return i%320 == 7 })},
+		{"10 changes", sourceFile(func(i int) bool { return i%140 == 7 })},
 		{"rewritten", strings.ReplaceAll(sourceFile(func(i int) bool { return i%10 > 0 }), "handle", "serve_")},
 	} {
 		called, err := agent.Call(ctx, "up", "propose_set", []byte(`{"value":`+quoted(c.after)+`}`))

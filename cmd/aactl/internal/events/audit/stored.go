@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"agentapprovals/gate"
@@ -50,26 +51,22 @@ func (w *walk) contentIntact(ctx context.Context, r gate.Record) (bool, error) {
 		return true, nil
 	case e.Type != gate.EventAttached:
 		return gate.Digest(r.Attachment) == e.Attached || len(r.Attachment) == 0 && redacted(r), nil
+	case redacted(r):
+		// The attachment is still stored only if another proposal names it, and is checked there.
+		return true, nil
 	}
 	err := w.client.Attachment(ctx, r.Event.Attached, io.Discard)
 	if err == nil {
 		return true, nil
 	}
-	switch code := gate.Refusal(err).Code; {
-	case code == gate.CodeConflict:
-		return false, nil
-	case code == gate.CodeNotFound && redacted(r):
-		return true, nil
+	code := gate.Refusal(err).Code
+	if code != gate.CodeConflict && code != gate.CodeNotFound && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return false, err
 	}
-	// The proposal may have been redacted since this page of records was read.
-	again, againErr := w.client.Audit(ctx, r.Event.Seq-1)
-	if againErr == nil && len(again) > 0 && again[0].Event.Hash == r.Event.Hash && redacted(again[0]) {
-		return true, nil
-	}
-	if gate.Refusal(err).Code == gate.CodeNotFound {
-		return false, againErr
-	}
-	return false, err
+	// The proposal may have been redacted since this page of records was read. If the daemon
+	// answers this, it also did not cut the attachment short by stopping.
+	again, err := w.client.Audit(ctx, r.Event.Seq-1)
+	return len(again) > 0 && again[0].Event.Hash == r.Event.Hash && redacted(again[0]), err
 }
 
 // redacted reports whether the last event of the record's proposal is the owner's redaction of it.
