@@ -71,8 +71,8 @@ func TestCardDecidesOnce(t *testing.T) {
 		h.Refused(submitAnswer, first.click("approve"), gate.CodeWrongState)
 		h.Refused(submitAnswer, repeat.click("reject"), gate.CodeWrongState)
 		wantFromChat(t, d, first.ID)
-		if late := showCard(t, h, "request_approval", refundStep); late.ID != first.ID || late.Secret != "" {
-			t.Errorf("an answered checkpoint has the card %+v", late)
+		if late := showCard(t, h, "request_approval", refundStep); late.ID == first.ID || late.State != gate.Pending {
+			t.Errorf("a new asker after the yes has the card %+v", late)
 		}
 
 		where := showCard(t, h, "request_decision", whereStep)

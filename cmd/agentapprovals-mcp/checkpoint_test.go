@@ -122,16 +122,16 @@ func TestCheckpointsSurviveARestart(t *testing.T) {
 	tools := toolsOf(t, h)
 	receipt := h.Proposal("approval_status", dt.Args{ProposalID: where.ID})
 	dt.Must(t, validate(t, tools["request_decision"].OutputSchema, receipt))
-	var trail []string
+	var listed []string
 	for page, args := (api.Page{}), `"limit":1`; ; args = fmt.Sprintf(`"limit":1,"cursor":%q`, page.NextCursor) {
 		page = api.Page{}
 		dt.Must(t, h.Call(t.Context(), "list_approvals", members(args), &page))
 		dt.Must(t, validate(t, tools["list_approvals"].OutputSchema, page))
-		if trail = append(trail, page.Proposals[0].ID); page.NextCursor == "" {
+		if listed = append(listed, page.Proposals[0].ID); page.NextCursor == "" {
 			break
 		}
 	}
-	if receipt.Selected != "prod" || !slices.Equal(trail, []string{where.ID, refund.ID}) {
-		t.Errorf("got %+v and the trail %q", receipt, trail)
+	if receipt.Selected != "prod" || !slices.Equal(listed, []string{where.ID, refund.ID}) {
+		t.Errorf("got %+v and the list %q", receipt, listed)
 	}
 }

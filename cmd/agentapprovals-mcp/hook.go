@@ -11,7 +11,7 @@ import (
 const allowCall = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow","permissionDecisionReason":"The gate asks the owner itself."}}`
 
 // claudeHook is a PreToolUse hook of Claude Code's. It lets a call to one of the named servers run
-// without a prompt, and says nothing about any other. A permission rule would not do: it knows a
+// without a prompt, and says nothing about any other. A permission rule would be unsafe: it knows a
 // server by its name alone, and a project's .mcp.json can give that name to any program.
 func claudeHook(servers []string, in io.Reader, out io.Writer) error {
 	var call struct {

@@ -81,7 +81,7 @@ func newCommand() *cobra.Command {
 		case len(web.Users) > 0 && !web.Address.IsValid():
 			return errors.New("--allow-user needs --http")
 		default:
-			tools, usageErr := toolSet(args, adapter.LinkFromEnv())
+			tools, usageErr := toolSet(args, adapter.ClientFromEnv())
 			if usageErr != nil {
 				return usageErr
 			}
@@ -115,19 +115,19 @@ func httpFlags(cmd *cobra.Command) *loopback.Config {
 	return web
 }
 
-func toolSet(args []string, link *adapter.Link) (adapter.Set, error) {
+func toolSet(args []string, client *adapter.Client) (adapter.ToolSet, error) {
 	switch name := strings.Join(args, " "); {
 	case name == "", name == "documents":
-		return adapter.Documents(link), nil
+		return adapter.Documents(client), nil
 	case name == "checkpoints":
-		return adapter.Checkpoints(link), nil
+		return adapter.Checkpoints(client), nil
 	case args[0] == "plans":
 		if len(args) != 2 || !gate.IsName(args[1]) {
-			return adapter.Set{}, errors.New("plans takes the name of one upstream, as `aactl upstream list` shows it")
+			return adapter.ToolSet{}, errors.New("plans takes the name of one upstream, as `aactl upstream list` shows it")
 		}
-		return adapter.Plans(link, args[1]), nil
+		return adapter.Plans(client, args[1]), nil
 	default:
-		return adapter.Set{}, fmt.Errorf("unknown tool set %q", name)
+		return adapter.ToolSet{}, fmt.Errorf("unknown tool set %q", name)
 	}
 }
 

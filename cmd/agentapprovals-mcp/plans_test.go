@@ -18,7 +18,7 @@ import (
 	"agentapprovals/gate"
 )
 
-var planTools = []string{"get_plan", "list_plans", "propose_undo"}
+var planTools = []string{"get_plan", "list_plans", "propose_undo", "withdraw_plan"}
 
 func recipe(t testing.TB, name string) string {
 	t.Helper()
@@ -190,7 +190,7 @@ func TestTheListFollowsTheDaemon(t *testing.T) {
 	offered(t, h, "list_campaigns", "propose_budget_change", "propose_pause")
 
 	d.Reload("[upstream.ads]\ncommand = [\"no-such-server\"]\nread = [\"list_campaigns\"]\n")
-	wantText(t, offered(t, h)["get_plan"].Description, "no-such-server")
+	wantText(t, offered(t, h)["get_plan"].Description, "could not be started")
 	result, err := h.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_campaigns"})
 	if err != nil || !result.IsError || result.StructuredContent != nil {
 		t.Errorf("got %s (%v), want a refusal that cannot break the read's output schema", encoded(t, result), err)

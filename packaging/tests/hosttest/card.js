@@ -168,6 +168,31 @@ const scenarios = {
     assert.deepEqual(card.messages, []);
   },
 
+  async withdrawn() {
+    const card = await Card.ask("request_approval", refund);
+    await call("withdraw_approval", { proposalId: card.id });
+    await card.state("Withdrawn");
+    await card.sees("withdrew");
+    assert.equal(await card.frame.getByRole("button").count(), 0);
+  },
+
+  async askedAgain() {
+    const card = await new Card().open();
+    const result = await call("request_approval", { ...refund, requestKey: "loser" });
+    const { proposalId, digest } = result.structuredContent;
+    await call("request_approval", { ...refund, requestKey: "winner" });
+    aactl(["approve", proposalId, digest]);
+    await call("request_approval", { ...refund, requestKey: "winner" });
+    await card.show(result);
+    await card.sees("Another asker");
+    await card.state("Needs approval");
+    assert.deepEqual(card.messages, []);
+    const again = (await call("approval_status", { proposalId })).structuredContent;
+    await card.sees(`aactl show ${again.proposalId}`);
+    aactl(["approve", again.proposalId, digest]);
+    await card.state("Approved");
+  },
+
   async refused() {
     const card = await Card.ask("request_decision", { ...question, options: [question.options[0], question.options[0]] });
     await card.state("Request failed");

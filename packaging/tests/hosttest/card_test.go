@@ -50,6 +50,8 @@ func TestCard(t *testing.T) {
 		{scenario: "markup", decisions: []string{"approved chat"}},
 		{scenario: "readOnly", isolated: true, decisions: []string{"approved "}},
 		{scenario: "expired", config: "ttl = \"3s\"\n"},
+		{scenario: "withdrawn"},
+		{scenario: "askedAgain", decisions: []string{"approved ", "approved "}},
 		{scenario: "refused"},
 		{scenario: "unreliableHost", decisions: []string{"approved chat"}},
 	} {

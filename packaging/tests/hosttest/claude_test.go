@@ -12,6 +12,8 @@ type claude struct{}
 
 func (claude) program() string { return "node_modules/@anthropic-ai/claude-code-linux-*/claude" }
 
+func (claude) clientName() string { return "claude-code" }
+
 func (claude) env(url string) []string {
 	return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
 }

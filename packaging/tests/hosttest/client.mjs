@@ -32,7 +32,7 @@ transport.setProtocolVersion = (version) => {
   tell?.(version);
 };
 await client.connect(transport);
-// From here on the client holds results against the output schemas in this list.
+// From here on the client validates results against the output schemas in this list.
 const { tools } = await client.listTools();
 console.log(JSON.stringify(client.getNegotiatedProtocolVersion?.() ?? negotiated));
 

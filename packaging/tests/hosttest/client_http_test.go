@@ -10,10 +10,11 @@ import (
 	"testing"
 
 	dt "agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/gate"
 )
 
 func TestHostOverHTTP(t *testing.T) {
-	// The commands in docs/http.md.
+	// These are the commands that the manual gives.
 	add := map[string]string{
 		"claude": `claude mcp add --transport http web "$URL" --header 'Authorization: Bearer ${AA_TOKEN}'`,
 		"codex":  `codex mcp add web --url "$URL" --bearer-token-env-var AA_TOKEN`,
@@ -26,6 +27,9 @@ func TestHostOverHTTP(t *testing.T) {
 		p := h.newest(1)
 		h.decide("approve", p)
 		h.hear(p.ID, `"state":"approved"`)
+		if want := (gate.Origin{Host: h.clientName()}); p.Origin != want {
+			t.Errorf("the origin is %+v, want %+v", p.Origin, want)
+		}
 		h.finish()
 	})
 }

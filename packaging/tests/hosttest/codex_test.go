@@ -12,6 +12,8 @@ type codex struct{}
 
 func (codex) program() string { return "node_modules/@openai/codex-linux-*/vendor/*/bin/codex" }
 
+func (codex) clientName() string { return "codex-mcp-client" }
+
 func (codex) env(string) []string { return []string{"SCRIPTED_KEY=dummy"} }
 
 func (codex) args(url string, bypass bool) []string {

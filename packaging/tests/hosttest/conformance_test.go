@@ -14,7 +14,7 @@ import (
 )
 
 // The suite's other scenarios need tools, resources or prompts with names of its own, or a
-// capability that the adapter does not declare. docs/http.md lists them.
+// capability that the adapter does not declare.
 var conformanceScenarios = []string{
 	"server-initialize", "ping", "tools-list", "resources-list", "server-sse-multiple-streams", "dns-rebinding-protection",
 }

@@ -9,6 +9,7 @@ import (
 
 	"agentapprovals/daemon/api"
 	dt "agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/gate"
 )
 
 const (
@@ -43,7 +44,8 @@ func (h *agentHost) decide(verb string, p api.Proposal, flags ...string) {
 
 func TestHostCompletesEachKind(t *testing.T) {
 	eachHost(t, dt.AgentUID, func(t *testing.T, h *agentHost) {
-		h.sh(connect)
+		h.sh(connect + "; git init -q -b topic project; mkdir project/src")
+		h.workDir = h.home + "/project/src"
 		if !strings.Contains(h.start(false), "approval-gate") {
 			t.Error("the model was not offered the skill")
 		}
@@ -79,6 +81,20 @@ func TestHostCompletesEachKind(t *testing.T) {
 		p = h.newest(4)
 		h.decide("choose", p, "--option", "prod")
 		h.hear(p.ID, `"selected_option_id":"prod"`)
+
+		h.call(checkpoints, "request_approval", `{"action":"Delete","waitSeconds":0}`)
+		h.call(checkpoints, "withdraw_approval", `{"proposalId":"`+h.newest(5).ID+`"}`, `"state":"withdrawn"`)
+		h.call(plansOfAds, "propose_budget_change", `{"campaign_id":"1002","daily_budget":20,"approval_note":"It converts badly"}`)
+		h.call(plansOfAds, "withdraw_plan", `{"plan_id":"`+h.newest(6).ID+`"}`, `"state":"withdrawn"`)
 		h.finish()
+
+		// The documents and checkpoints come from the plugin's servers, and the plans from one that was added by hand.
+		page, err := h.daemon.Reviewer.List(t.Context(), "", "", 0)
+		dt.Must(t, err)
+		for _, p := range page.Proposals {
+			if want := (gate.Origin{Project: h.home + "/project", Branch: "topic", Host: h.clientName()}); p.Origin != want {
+				t.Errorf("a %s has the origin %+v, want %+v", p.Kind, p.Origin, want)
+			}
+		}
 	})
 }

@@ -3,6 +3,7 @@
 package hosttest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http/httptest"
 	"os"
@@ -31,6 +32,8 @@ type product interface {
 	dialect
 	// program is a pattern for the path of the host's binary.
 	program() string
+	// clientName is the name that the host gives an MCP server.
+	clientName() string
 	env(modelURL string) []string
 	// args start one unattended conversation, with the host's prompts in force or bypassed.
 	args(modelURL string, bypass bool) []string
@@ -46,6 +49,8 @@ type agentHost struct {
 	agent           *dt.Agent
 	model           model
 	name, home, url string
+	// workDir is where the host starts. If it is empty, that is home.
+	workDir string
 	// gateEnv leads the adapter to the daemon.
 	gateEnv []string
 	calls   int
@@ -82,7 +87,7 @@ func newAgentHost(t *testing.T, p product, uid uint32) *agentHost {
 		t.Fatalf("cannot place the host: %v\n%s", err, out)
 	}
 
-	leaveNetwork(t)
+	isolateNetwork(t)
 	h.model = model{p, make(chan []byte), make(chan *toolCall)}
 	server := httptest.NewServer(h.model)
 	t.Cleanup(func() {
@@ -93,9 +98,9 @@ func newAgentHost(t *testing.T, p product, uid uint32) *agentHost {
 	return h
 }
 
-// leaveNetwork moves this goroutine, and all that it starts, to a new network with only loopback.
+// isolateNetwork moves this goroutine, and all that it starts, to a new network with only loopback.
 // The thread comes back afterwards: were it to end, so would the programs that other tests started from it.
-func leaveNetwork(t *testing.T) {
+func isolateNetwork(t *testing.T) {
 	runtime.LockOSThread()
 	home, err := os.Open("/proc/thread-self/ns/net")
 	dt.Must(t, err)
@@ -117,7 +122,7 @@ func leaveNetwork(t *testing.T) {
 // command inherits no environment.
 func (h *agentHost) command(path string, args ...string) *exec.Cmd {
 	cmd := dt.Command(h.agent.UID, path, args...)
-	cmd.Dir = h.home
+	cmd.Dir = cmp.Or(h.workDir, h.home)
 	cmd.Env = append(h.env(h.url), "HOME="+h.home, "TMPDIR="+h.home, "PATH="+h.home+"/bin:"+filepath.Dir(dt.Program(h.t, "aactl"))+":/usr/bin:/bin")
 	cmd.Env = append(cmd.Env, h.gateEnv...)
 	return cmd
@@ -159,8 +164,8 @@ func (h *agentHost) launch(cmd *exec.Cmd) string {
 	return string(h.request())
 }
 
-// hostPatience is how long a host may take over a step. It measures nothing.
-const hostPatience = 90 * time.Second
+// hostTimeout only stops a test whose host hangs.
+const hostTimeout = 90 * time.Second
 
 func (h *agentHost) request() []byte {
 	h.t.Helper()
@@ -169,7 +174,7 @@ func (h *agentHost) request() []byte {
 		return body
 	case err := <-h.exited:
 		h.t.Fatalf("the host ended in mid-conversation: %v", err)
-	case <-time.After(hostPatience):
+	case <-time.After(hostTimeout):
 		h.t.Fatal("gave up waiting for the host")
 	}
 	return nil
@@ -180,7 +185,7 @@ func (h *agentHost) say(call *toolCall) {
 	h.t.Helper()
 	select {
 	case h.model.replies <- call:
-	case <-time.After(hostPatience):
+	case <-time.After(hostTimeout):
 		h.t.Fatal("the host no longer listens to the model")
 	}
 }
@@ -218,7 +223,7 @@ func (h *agentHost) finish() {
 	select {
 	case err := <-h.exited:
 		dt.Must(h.t, err)
-	case <-time.After(hostPatience):
+	case <-time.After(hostTimeout):
 		h.t.Fatal("the host did not end")
 	}
 }

@@ -36,7 +36,7 @@ func (m model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var request struct{ Tools []json.RawMessage }
 	var call *toolCall
-	// A request with no tools is the host's own aside, such as for a title.
+	// A request with no tools is one that the host makes for itself, such as for a title.
 	if json.Unmarshal(body, &request) == nil && len(request.Tools) > 0 {
 		select {
 		case m.requests <- body:

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/cmd/agentapprovals-mcp/internal/card"
@@ -29,7 +30,7 @@ type uiMeta struct {
 	Visibility  []string `json:"visibility,omitempty"`
 }
 
-// cardMeta is what the card is told and the model is not.
+// cardMeta goes into a result's _meta, which the card sees and the model does not.
 type cardMeta struct {
 	Command string `json:"command"`
 	Secret  string `json:"secret,omitempty"`
@@ -43,12 +44,12 @@ type submitArgs struct {
 
 // cards serves the MCP App, and takes the answers that are clicked in it.
 type cards struct {
-	link *Link
-	// key signs the secrets, so none is stored, and none outlives this process.
+	client *Client
+	// key signs the secrets, so that none has to be stored. They become invalid when this process ends.
 	key func() string
 }
 
-func newCards(link *Link) *cards { return &cards{link: link, key: sync.OnceValue(rand.Text)} }
+func newCards(client *Client) *cards { return &cards{client: client, key: sync.OnceValue(rand.Text)} }
 
 func showsCard() mcp.Meta { return mcp.Meta{"ui": uiMeta{ResourceURI: cardURI}} }
 
@@ -64,15 +65,15 @@ func (c *cards) addTo(server *mcp.Server) {
 		func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
 			return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: cardURI, MIMEType: cardType, Text: card.HTML()}}}, nil
 		})
-	server.AddReceivingMiddleware(c.offer)
+	server.AddReceivingMiddleware(c.filterTools)
 }
 
-// offer leaves the decision tool out of the list, unless this host's card can use it.
-func (c *cards) offer(next mcp.MethodHandler) mcp.MethodHandler {
+// filterTools leaves the decision tool out of the list, unless this host's card can use it.
+func (c *cards) filterTools(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		result, err := next(ctx, method, request)
 		asked, lists := request.(*mcp.ListToolsRequest)
-		if list, ok := result.(*mcp.ListToolsResult); ok && lists && err == nil && (!hasCard(asked.ClientCapabilities()) || !c.link.relays(ctx)) {
+		if list, ok := result.(*mcp.ListToolsResult); ok && lists && err == nil && (!hasCard(asked.ClientCapabilities()) || !c.client.canRelay(ctx)) {
 			list.Tools = slices.DeleteFunc(list.Tools, func(t *mcp.Tool) bool { return t.Name == submitName })
 		}
 		return result, err
@@ -88,31 +89,31 @@ func (c *cards) secret(id, digest string) string {
 
 // show returns the result that a card is made from.
 func (c *cards) show(ctx context.Context, p api.Proposal) *mcp.CallToolResult {
-	meta := cardMeta{Command: command(p)}
-	if p.State == gate.Pending && c.link.relays(ctx) {
+	meta := cardMeta{Command: answerCommand(p)}
+	if p.State == gate.Pending && c.client.canRelay(ctx) {
 		meta.Secret = c.secret(p.ID, p.Digest)
-		p.Next = "Stop short of this step: tell the owner to answer in the card or with `" + meta.Command +
+		p.Next = "Do not take this step yet: tell the owner to answer in the card or with `" + meta.Command +
 			"`, then call approval_status with waitSeconds, and wait again for as long as it is pending."
 	}
-	result := answer(p)
+	result := toolResult(p)
 	result.Meta = mcp.Meta{cardMetaKey: meta}
 	return result
 }
 
-func (c *cards) submitTool(receipt *schema) tool {
+func (c *cards) submitTool(output *jsonschema.Schema) tool {
 	return tool{
 		name: submitName, title: "Record the answer from the card", meta: mcp.Meta{"ui": uiMeta{Visibility: []string{"app"}}},
 		description: "For the approval card alone, never for a model: records what the owner clicked. It needs the secret that only the card was given.",
-		input: arguments(properties{
+		input: object(properties{
 			"proposalId": proposalID(),
 			"digest":     text("The digest of what the card showed."),
 			"secret":     text("From the _meta of the request's result."),
 			"decision":   text(`"approve" or "reject".`),
-			"fields":     {Type: "array", Description: "The fields that the owner changed.", Items: arguments(properties{"label": text(""), "value": text("")}, "label", "value")},
+			"fields":     {Type: "array", Description: "The fields that the owner changed.", Items: object(properties{"label": text(""), "value": text("")}, "label", "value")},
 			"option":     text("The ID of the chosen option."),
 			"reason":     text("Why it is rejected."),
 		}, "proposalId", "digest", "secret", "decision"),
-		output: receipt, call: typed(c.submit),
+		output: output, call: typed(c.submit),
 	}
 }
 
@@ -127,5 +128,9 @@ func (c *cards) submit(ctx context.Context, request *mcp.CallToolRequest, args s
 		return api.Proposal{}, gate.Errorf(gate.CodeUnauthorized,
 			"the secret is not the one for this checkpoint and digest, or the MCP server has restarted since the card was shown; answer with aactl")
 	}
-	return c.link.relay(ctx, args.ID, args.ChatAnswer)
+	p, err := c.client.relay(ctx, args.ID, args.ChatAnswer)
+	if err != nil {
+		return p, err
+	}
+	return c.client.claim(ctx, c.client.askers.find(sessionOf(request), args.ID), p)
 }

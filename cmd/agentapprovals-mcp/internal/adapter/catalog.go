@@ -14,21 +14,21 @@ import (
 )
 
 const (
-	// listPatience lets a slow upstream start, and stays under the 10 s that hosts give a server.
-	listPatience = 7 * time.Second
-	// The pause between two looks at the tools doubles from firstPause to lastPause.
-	firstPause = 500 * time.Millisecond
-	lastPause  = 30 * time.Second
+	// listTimeout lets a slow upstream start, and stays under the 10 s that hosts give a server.
+	listTimeout = 7 * time.Second
+	// The interval at which the tools are fetched again doubles from minPollInterval to maxPollInterval.
+	minPollInterval = 500 * time.Millisecond
+	maxPollInterval = 30 * time.Second
 )
 
 // catalog fetches an upstream's tools, and notices when a host's copy of them is out of date.
 type catalog struct {
-	fetch   func(context.Context) ([]api.Tool, error)
-	flight  singleflight.Group
-	watcher sync.Once
-	doubts  chan struct{}
-	// told is what hosts last had, or were last told to fetch.
-	told atomic.Pointer[listing]
+	fetch     func(context.Context) ([]api.Tool, error)
+	flight    singleflight.Group
+	watcher   sync.Once
+	refreshes chan struct{}
+	// published is the listing that hosts last received, or were last notified of.
+	published atomic.Pointer[listing]
 }
 
 type listing struct {
@@ -37,11 +37,11 @@ type listing struct {
 }
 
 func newCatalog(fetch func(context.Context) ([]api.Tool, error)) *catalog {
-	return &catalog{fetch: fetch, doubts: make(chan struct{}, 1)}
+	return &catalog{fetch: fetch, refreshes: make(chan struct{}, 1)}
 }
 
-// ask outlives its caller, so that giving up on a listing does not cut an upstream's start short.
-func (c *catalog) ask() <-chan singleflight.Result {
+// startFetch ignores the caller's context, so that a listing that times out does not interrupt an upstream's start.
+func (c *catalog) startFetch() <-chan singleflight.Result {
 	return c.flight.DoChan("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), upstreamTimeout)
 		defer cancel()
@@ -54,47 +54,48 @@ func (c *catalog) ask() <-chan singleflight.Result {
 func (c *catalog) list(ctx context.Context, changed func()) ([]api.Tool, error) {
 	var now *listing
 	select {
-	case answer := <-c.ask():
-		now = answer.Val.(*listing)
-	case <-time.After(listPatience):
-		now = &listing{err: gate.Errorf(gate.CodeUnavailable, "they were not listed within %v; the upstream may still be starting, and `aactl upstream list` tells the owner more", listPatience)}
+	case fetched := <-c.startFetch():
+		now = fetched.Val.(*listing)
+	case <-time.After(listTimeout):
+		now = &listing{err: gate.Errorf(gate.CodeUnavailable, "they were not listed within %v; the upstream may still be starting, and `aactl upstream list` tells the owner more", listTimeout)}
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	c.told.Store(now)
+	c.published.Store(now)
 	c.watcher.Do(func() { go c.watch(changed) })
 	if now.err != nil {
-		c.doubt()
+		c.refreshSoon()
 	}
 	return now.tools, now.err
 }
 
-// doubt has the tools looked at again soon.
-func (c *catalog) doubt() {
+// refreshSoon asks the watcher to fetch the tools again.
+func (c *catalog) refreshSoon() {
 	select {
-	case c.doubts <- struct{}{}:
+	case c.refreshes <- struct{}{}:
 	default:
 	}
 }
 
-// answered notes that a call got through, which is news if the last listing did not.
-func (c *catalog) answered() {
-	if told := c.told.Load(); told != nil && told.err != nil {
-		c.doubt()
+// callSucceeded refreshes a listing that failed, since the upstream is evidently back.
+func (c *catalog) callSucceeded() {
+	if last := c.published.Load(); last != nil && last.err != nil {
+		c.refreshSoon()
 	}
 }
 
-// watch runs as long as the process. An outage is no change: a call's refusal says more than a tool's absence.
+// watch runs until the process ends. It does not report an outage as a change, because a refused call
+// explains the outage and a missing tool does not.
 func (c *catalog) watch(changed func()) {
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+	for pause := minPollInterval; ; pause = min(2*pause, maxPollInterval) {
 		select {
 		case <-time.After(pause):
-		case <-c.doubts:
-			pause = firstPause
+		case <-c.refreshes:
+			pause = minPollInterval
 			time.Sleep(pause)
 		}
-		now := (<-c.ask()).Val.(*listing)
-		if now.err == nil && !reflect.DeepEqual(c.told.Swap(now), now) {
+		now := (<-c.startFetch()).Val.(*listing)
+		if now.err == nil && !reflect.DeepEqual(c.published.Swap(now), now) {
 			changed()
 		}
 	}

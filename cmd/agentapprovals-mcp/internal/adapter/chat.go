@@ -9,30 +9,30 @@ import (
 	"agentapprovals/gate"
 )
 
-// relays reports whether an answer given in the chat can decide this agent's checkpoints.
-func (l *Link) relays(ctx context.Context) bool {
-	if l.reviewer == nil {
+// canRelay reports whether an answer given in the chat can decide this agent's checkpoints.
+func (c *Client) canRelay(ctx context.Context) bool {
+	if c.reviewer == nil {
 		return false
 	}
-	rules := l.rules(ctx)
+	rules := c.rules(ctx)
 	return rules != nil && rules.Chat
 }
 
 // relay records an answer from a card or a form.
-func (l *Link) relay(ctx context.Context, id string, answer api.ChatAnswer) (api.Proposal, error) {
+func (c *Client) relay(ctx context.Context, id string, answer api.ChatAnswer) (api.Proposal, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	// The reviewer socket sees every agent's proposals. The agent socket shows only this one's.
-	p, err := l.Status(ctx, id, 0)
+	// Looking it up on the agent socket first ensures that it is this agent's, which the reviewer socket would not.
+	p, err := c.Status(ctx, id, 0)
 	switch {
 	case err != nil:
 		return p, err
 	case p.State != gate.Pending:
 		return p, gate.Errorf(gate.CodeWrongState, "%s is already %s, and a checkpoint is answered only once", p.ID, p.State)
 	}
-	decided, err := l.reviewer.Chat(ctx, p.ID, answer)
-	if silence, ok := errors.AsType[*apiclient.UnreachableError](err); ok {
-		return p, gate.Errorf(gate.CodeUnavailable, "cannot reach the reviewer socket: %v; answer with `%s`", silence.Err, command(p))
+	decided, err := c.reviewer.Chat(ctx, p.ID, answer)
+	if unreachable, ok := errors.AsType[*apiclient.UnreachableError](err); ok {
+		return p, gate.Errorf(gate.CodeUnavailable, "cannot reach the reviewer socket: %v; answer with `%s`", unreachable.Err, answerCommand(p))
 	}
 	return decided, err
 }

@@ -31,64 +31,61 @@ type requestArgs struct {
 }
 
 // Documents returns the tools that take a Markdown document from draft to verified file.
-func Documents(link *Link) Set {
+func Documents(client *Client) ToolSet {
 	markdown := text("The whole document, not a path. Its bytes are kept as sent.")
-	byID := arguments(properties{"proposalId": proposalID()}, "proposalId")
-	proposal := proposalOutcome(properties{
-		"file":     text("Where the export is. The owner can read it."),
-		"markdown": text("The owner's version, after an edit."),
-	})
-	return Set{link: link, title: "AgentApprovals documents", instructions: documentInstructions, tools: []tool{
+	byID := object(properties{"proposalId": proposalID()}, "proposalId")
+	proposal := proposalSchema[api.DocumentDetails]()
+	return ToolSet{client: client, title: "AgentApprovals documents", instructions: documentInstructions, tools: []tool{
 		{
 			name: "check_markdown", title: "Check a draft", readOnly: true,
 			description: "Checks a Markdown draft and reports each rule on its own, with a line and how to repair it. Stores nothing and asks nobody.",
 			rules:       documentRules,
-			input:       arguments(properties{"markdown": markdown}, "markdown"),
-			output:      outcome(properties{"ok": boolean("Every check passed."), "digest": text("SHA-256 of the draft.")}, "ok", "digest", "checks"),
-			call:        typed(link.checkMarkdown),
+			input:       object(properties{"markdown": markdown}, "markdown"),
+			output:      orRefusal(infer[api.CheckResult]()),
+			call:        typed(client.checkMarkdown),
 		},
 		{
 			name: "request_approval", title: "Ask the owner to approve a document",
 			description: "Submits a Markdown document for the owner's approval and returns at once. Nothing is exported yet. " +
 				"A document that fails a check is refused. The same bytes again return the first proposal, whatever its state.",
 			rules: func(r *api.Rules) string { return documentRules(r) + proposalRules(r) },
-			input: arguments(properties{
+			input: object(properties{
 				"markdown": markdown,
 				"requestKey": text(fmt.Sprintf("A name that you choose for this request, of 1 to %d bytes. "+
 					"Keep it when you retry; take a new one when the text changes.", gate.MaxKeyBytes)),
 			}, "markdown", "requestKey"),
 			output: proposal,
-			call:   typed(link.requestApproval),
+			call:   typed(client.requestApproval),
 		},
-		statusTool(link, proposal),
+		statusTool(client, proposal),
 		{
 			name: "export_approved_markdown", title: "Export an approved document",
 			description: "Has the daemon write the approved bytes to a new local file and read them back. It takes an ID only: no content and no path. " +
 				"It is refused unless the owner approved and the deadline has not passed. It never overwrites, a repeat only verifies, and it publishes nothing.",
-			input: byID, output: proposal, call: onProposal(link.Export),
+			input: byID, output: proposal, call: onProposal(client.Export),
 		},
 		{
 			name: "verify_export", title: "Verify an exported document", readOnly: true,
 			description: "Reads an exported file back and compares it with the approved bytes. " +
 				"A changed or missing file gives verified: false, with the cause. It repairs nothing.",
-			input: byID, output: proposal, call: onProposal(link.Verify),
+			input: byID, output: proposal, call: onProposal(client.Verify),
 		},
 	}}
 }
 
-func (l *Link) checkMarkdown(ctx context.Context, _ *mcp.CallToolRequest, args draftArgs) (api.CheckResult, error) {
+func (c *Client) checkMarkdown(ctx context.Context, _ *mcp.CallToolRequest, args draftArgs) (api.CheckResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return l.Check(ctx, args.Markdown)
+	return c.Check(ctx, args.Markdown)
 }
 
-func (l *Link) requestApproval(ctx context.Context, _ *mcp.CallToolRequest, args requestArgs) (api.Proposal, error) {
+func (c *Client) requestApproval(ctx context.Context, request *mcp.CallToolRequest, args requestArgs) (api.Proposal, error) {
 	if args.RequestKey == "" {
 		return api.Proposal{}, gate.Errorf(gate.CodeInvalid, `"requestKey" must not be empty: it is what makes a retry safe`)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return l.ProposeDocument(ctx, args.Markdown, args.RequestKey)
+	return c.From(c.origin(request)).ProposeDocument(ctx, args.Markdown, args.RequestKey)
 }
 
 func onProposal(do func(ctx context.Context, id string) (api.Proposal, error)) call {
@@ -104,7 +101,7 @@ func onProposal(do func(ctx context.Context, id string) (api.Proposal, error)) c
 
 func documentRules(r *api.Rules) string {
 	if r == nil {
-		return "The daemon did not tell its rules when this list was made; check_markdown gives the rules in force."
+		return "The daemon could not be asked for its rules when this list was made; check_markdown gives the rules in force."
 	}
 	rules := []string{fmt.Sprintf("UTF-8 of at most %d bytes", r.Document.MaxBytes), "exactly one level-1 title"}
 	if len(r.Document.Sections) > 0 {

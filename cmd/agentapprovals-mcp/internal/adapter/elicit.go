@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
@@ -21,61 +21,60 @@ const (
 	maxOpenForms = 256
 )
 
-// forms asks in a host's own form, and takes each form's answer once.
+// forms asks through MCP elicitation, and accepts each form's answer once.
 type forms struct {
-	link *Link
-	mu   sync.Mutex
-	open []openForm
+	client *Client
+	mu     sync.Mutex
+	open   []openForm
 }
 
-// openForm ties a requestState to the request that it came from, and to its checkpoint, whose payload
-// cannot change while it is pending.
-type openForm struct{ state, request, id string }
+// openForm ties a requestState to its checkpoint, whose payload cannot change while it is pending.
+// The asker's call counts as in progress until the form comes back.
+type openForm struct {
+	state, id string
+	asker     *asker
+}
 
 func hasForms(host *mcp.ClientCapabilities) bool {
 	return host != nil && host.Elicitation != nil && (host.Elicitation.Form != nil || host.Elicitation.URL == nil)
 }
 
-// answersForm reports whether a call claims to bring a form back. The SDK checks nothing of that.
+// answersForm reports whether a call claims to return a form. The SDK does not check the claim.
 func answersForm(request *mcp.CallToolRequest) bool {
 	return request.Params.RequestState != "" || len(request.Params.InputResponses) > 0
 }
 
-func fingerprint(checkpoint api.CheckpointRequest) string {
-	text, _ := json.Marshal(checkpoint) // It holds only strings, which were decoded strictly.
-	return gate.Digest(text)
-}
-
 // ask shows the form for p, which is pending.
-func (f *forms) ask(ctx context.Context, request *mcp.CallToolRequest, checkpoint api.CheckpointRequest, p api.Proposal, wait time.Duration) *mcp.CallToolResult {
-	form := newForm(p, checkpoint.Title, request.ProtocolVersion())
-	if request.ProtocolVersion() < sessionless {
-		return answer(f.hold(ctx, request, form, p, cmp.Or(wait, defaultWaitSeconds*time.Second)))
+func (f *forms) ask(ctx context.Context, w waiter, p api.Proposal) (*mcp.CallToolResult, error) {
+	form := newForm(p, w.asker.request.Title, w.request.ProtocolVersion())
+	if w.request.ProtocolVersion() < statelessVersion {
+		w.timeout = cmp.Or(w.timeout, defaultWaitSeconds*time.Second)
+		return f.finish(ctx, w, p, f.elicit(ctx, w, form, p))
 	}
-	sent := openForm{state: rand.Text(), request: fingerprint(checkpoint), id: p.ID}
+	sent := openForm{state: rand.Text(), id: p.ID, asker: w.asker}
+	f.client.askers.update(w.asker, func() { w.asker.calls++ })
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.open = append(f.open[max(0, len(f.open)+1-maxOpenForms):], sent)
-	return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{formKey: form}, RequestState: sent.state}
+	return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{formKey: form}, RequestState: sent.state}, nil
 }
 
-// hold keeps a form open within the call, and withdraws it when aactl answers first or the wait ends.
-// The SDK's own bridge to older protocols does neither, and makes a bad reply a protocol error.
-func (f *forms) hold(ctx context.Context, request *mcp.CallToolRequest, form *mcp.ElicitParams, p api.Proposal, wait time.Duration) api.Proposal {
-	wait = bearable(request, wait)
-	defer reportProgress(ctx, request, p, wait)()
-	open, withdraw := context.WithTimeout(ctx, wait)
-	defer withdraw()
+// elicit shows a form during the call, as older protocols do, and cancels it when aactl answers first or
+// the wait ends. The SDK's own support for older protocols does neither, and makes a bad reply a protocol error.
+func (f *forms) elicit(ctx context.Context, w waiter, form *mcp.ElicitParams, p api.Proposal) *mcp.ElicitResult {
+	defer w.reportProgress(ctx, p)()
+	open, cancel := context.WithDeadline(ctx, w.deadline())
+	defer cancel()
 	go func() {
-		if now, err := f.link.await(open, p, time.Now().Add(wait)); err == nil && !undecided(now) {
-			withdraw()
+		if now, err := f.client.await(open, p, w.deadline()); err == nil && !now.Waiting() {
+			cancel()
 		}
 	}()
-	reply, _ := request.Session.Elicit(open, form) // A form that fails is one more that gave no answer.
-	return f.settle(ctx, p, reply)
+	reply, _ := w.request.Session.Elicit(open, form) // A form that fails has given no answer.
+	return reply
 }
 
-// take returns the form that a call brings back, if it is open and was sent for the same request.
+// take returns the form that a call returns, if it is open and was sent for the same request.
 func (f *forms) take(request *mcp.CallToolRequest, checkpoint api.CheckpointRequest) (openForm, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -85,21 +84,33 @@ func (f *forms) take(request *mcp.CallToolRequest, checkpoint api.CheckpointRequ
 	}
 	sent := f.open[i]
 	f.open = slices.Delete(f.open, i, i+1)
-	return sent, sent.request == fingerprint(checkpoint)
+	return sent, reflect.DeepEqual(sent.asker.request, checkpoint)
 }
 
-// resume settles a form that came back. It proposes nothing: once aactl has approved, that would ask anew.
-func (f *forms) resume(ctx context.Context, request *mcp.CallToolRequest, id string) (api.Proposal, error) {
-	reply, _ := request.Params.InputResponses[formKey].(*mcp.ElicitResult)
-	p, err := f.link.poll(ctx, id, 0)
+// resume handles a form that came back. It must not propose, because that would ask again if aactl has approved meanwhile.
+func (f *forms) resume(ctx context.Context, w waiter, id string) (*mcp.CallToolResult, error) {
+	reply, _ := w.request.Params.InputResponses[formKey].(*mcp.ElicitResult)
+	p, err := f.client.poll(ctx, id, 0)
 	if err != nil {
-		return p, err
+		return nil, err
 	}
-	return f.settle(ctx, p, reply), nil
+	return f.finish(ctx, w, p, reply)
 }
 
-// settle records the answer in a reply, if there is one, and returns the checkpoint as it then stands.
-func (f *forms) settle(ctx context.Context, shown api.Proposal, reply *mcp.ElicitResult) api.Proposal {
+// finish returns the result of a form that has closed, or a new form if the yes went to another asker.
+func (f *forms) finish(ctx context.Context, w waiter, shown api.Proposal, reply *mcp.ElicitResult) (*mcp.CallToolResult, error) {
+	p, err := f.client.claim(ctx, w.asker, f.applyReply(ctx, shown, reply))
+	switch {
+	case err != nil:
+		return nil, err
+	case p.ID != shown.ID && p.State == gate.Pending:
+		return f.ask(ctx, w, p)
+	}
+	return toolResult(p), nil
+}
+
+// applyReply records the answer in a reply, if there is one, and returns the checkpoint as it then stands.
+func (f *forms) applyReply(ctx context.Context, shown api.Proposal, reply *mcp.ElicitResult) api.Proposal {
 	given, ok := readForm(shown, reply)
 	cause := "the form gave no answer"
 	if ok {
@@ -107,9 +118,9 @@ func (f *forms) settle(ctx context.Context, shown api.Proposal, reply *mcp.Elici
 		if err == nil {
 			return p
 		}
-		cause = "the form's answer was not recorded: " + f.link.explain(err).Message
+		cause = "the form's answer was not recorded: " + f.client.explain(err).Message
 	}
-	p, err := f.link.poll(ctx, shown.ID, 0)
+	p, err := f.client.poll(ctx, shown.ID, 0)
 	switch {
 	case err != nil:
 		return unanswered(shown, cause+"; this is the last known state")
@@ -123,20 +134,20 @@ func (f *forms) settle(ctx context.Context, shown api.Proposal, reply *mcp.Elici
 	return p
 }
 
-// record passes on a reason that came with an approval, which the log has no place for and may be a condition.
+// record relays an answer. The log keeps no reason for an approval, but one may state a condition, so the agent gets it.
 func (f *forms) record(ctx context.Context, id string, given api.ChatAnswer) (api.Proposal, error) {
 	note := ""
 	if given.Decision == api.ChatApprove && given.Reason != "" {
 		note, given.Reason = "the owner added: "+given.Reason, ""
 	}
-	p, err := f.link.relay(ctx, id, given)
+	p, err := f.client.relay(ctx, id, given)
 	p.Message = note
 	return p, err
 }
 
 func unanswered(p api.Proposal, cause string) api.Proposal {
 	p.Message = cause
-	p.Next = "Nothing is decided, so stop short of this step: tell the owner to answer with `" + command(p) +
+	p.Next = "Nothing is decided, so stop before this step: tell the owner to answer with `" + answerCommand(p) +
 		"`, then call approval_status with waitSeconds, and wait again for as long as it is pending."
 	return p
 }

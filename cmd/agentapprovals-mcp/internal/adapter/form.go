@@ -12,8 +12,8 @@ import (
 	"agentapprovals/gate/escape"
 )
 
-// titledChoices is the first protocol version whose forms have oneOf in place of enumNames.
-const titledChoices = "2025-11-25"
+// titledChoicesVersion is the first protocol version whose forms have oneOf in place of enumNames.
+const titledChoicesVersion = "2025-11-25"
 
 type formSchema struct {
 	Type       string `json:"type"`
@@ -71,7 +71,7 @@ func choices(options []api.Option) []choice {
 
 func choose(title, version string, from []choice) *formField {
 	field := &formField{Type: "string", Title: title}
-	if version >= titledChoices {
+	if version >= titledChoicesVersion {
 		field.OneOf = from
 		return field
 	}
@@ -81,7 +81,7 @@ func choose(title, version string, from []choice) *formField {
 	return field
 }
 
-// formText shows the whole payload. Each line that holds the agent's text begins with a mark of ours.
+// formText shows the whole payload. Each line of the agent's text gets a prefix, so that it cannot pass for ours.
 // Claude Code shows only three lines, so the first says where the rest is, and the second what is asked.
 func formText(p api.Proposal, title string) string {
 	var b strings.Builder
@@ -109,7 +109,7 @@ func formText(p api.Proposal, title string) string {
 	for _, o := range p.Options {
 		item(bullet(o.ID), strings.TrimSuffix(o.Label+"\n"+o.Description, "\n"))
 	}
-	fmt.Fprintf(&b, "\nClosing this form decides nothing. You can also answer with: %s", command(p))
+	fmt.Fprintf(&b, "\nClosing this form decides nothing. You can also answer with: %s", answerCommand(p))
 	return b.String()
 }
 

@@ -1,111 +1,129 @@
 package adapter
 
 import (
+	stdjson "encoding/json"
 	"maps"
-	"slices"
+	"reflect"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
 
+	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
-// schema is the part of JSON Schema that our tools use.
-type schema struct {
-	Type        string     `json:"type,omitempty"`
-	Description string     `json:"description,omitempty"`
-	Properties  properties `json:"properties,omitempty"`
-	Required    []string   `json:"required,omitempty"`
-	Additional  *bool      `json:"additionalProperties,omitempty"`
-	Items       *schema    `json:"items,omitempty"`
-	AnyOf       []*schema  `json:"anyOf,omitempty"`
-	Minimum     *int       `json:"minimum,omitempty"`
+type properties = map[string]*jsonschema.Schema
+
+func text(description string) *jsonschema.Schema {
+	return &jsonschema.Schema{Type: "string", Description: description}
 }
 
-type properties map[string]*schema
-
-func text(description string) *schema    { return &schema{Type: "string", Description: description} }
-func boolean(description string) *schema { return &schema{Type: "boolean", Description: description} }
-
-// arguments returns an input schema.
-func arguments(members properties, required ...string) *schema {
-	return &schema{Type: "object", Properties: members, Required: required, Additional: new(false)}
+// object returns the schema of an object that has no members but these.
+func object(members properties, required ...string) *jsonschema.Schema {
+	return &jsonschema.Schema{Type: "object", Properties: members, Required: required, AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}}}
 }
 
-// outcome returns an output schema. It admits a refusal too, since some clients validate errors.
-func outcome(members properties, required ...string) *schema {
-	all := properties{
-		"code":    text("The cause of a refusal or failure."),
-		"message": text("What went wrong and what to do."),
-		"checks": {Type: "array", Items: &schema{
-			Type:       "object",
-			Properties: properties{"name": text(""), "ok": boolean(""), "message": text(""), "line": {Type: "integer"}},
-			Required:   []string{"name", "ok", "message"},
-		}},
-	}
-	maps.Copy(all, members)
-	return &schema{Type: "object", Properties: all, AnyOf: []*schema{{Required: required}, {Required: []string{"code", "message"}}}}
-}
-
-// proposalOutcome returns the output schema of a proposal, with the members that its kind adds.
-func proposalOutcome(extra properties) *schema {
-	members := properties{
-		"proposalId":  text(""),
-		"kind":        text(""),
-		"state":       text(""),
-		"digest":      text("SHA-256 of the payload."),
-		"title":       text(""),
-		"agent":       text(""),
-		"createdAt":   text(""),
-		"expiresAt":   text(""),
-		"next":        text("What to do now."),
-		"reason":      text("Why the owner rejected it."),
-		"edited":      boolean("The owner changed it before approving."),
-		"cooperative": boolean("An agent shares the owner's account, so nothing is isolated."),
-		"verified":    boolean("The effect was read back and matches."),
-	}
-	maps.Copy(members, extra)
-	return outcome(members, "proposalId", "kind", "state", "digest", "title", "expiresAt", "next")
-}
-
-// checkPresence refuses a missing or null argument, which decoding would take for a zero value.
-func (s *schema) checkPresence(object []byte) error {
-	var given map[string]jsontext.Value
-	if err := json.Unmarshal(object, &given); err != nil {
-		return gate.Errorf(gate.CodeInvalid, "cannot read the arguments: %v", err)
-	}
-	for _, name := range s.Required {
-		if given[name] == nil {
-			return gate.Errorf(gate.CodeInvalid, "missing argument %q", name)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		if s.Properties[name] == nil {
-			return gate.Errorf(gate.CodeInvalid, "unknown argument %q", name)
-		}
-		if given[name].Kind() == 'n' {
-			return gate.Errorf(gate.CodeInvalid, "%q must not be null", name)
-		}
-		if err := s.Properties[name].checkItems(name, given[name]); err != nil {
-			return err
-		}
+// validate refuses arguments that are missing, null or out of range, which decoding alone would accept.
+func validate(schema *jsonschema.Resolved, arguments []byte) error {
+	var value any
+	_ = stdjson.Unmarshal(arguments, &value) // They are valid JSON, so this fails only on a number too large for a float64.
+	if err := schema.Validate(value); err != nil {
+		return gate.Errorf(gate.CodeInvalid, "the arguments do not match the tool's schema: %.300s", validationNoise.Replace(err.Error()))
 	}
 	return nil
 }
 
-// checkItems is checkPresence for each object of a list.
-func (s *schema) checkItems(name string, list jsontext.Value) error {
-	if s.Items == nil {
-		return nil
+var validationNoise = strings.NewReplacer("validating root: ", "", "validating /properties/", "", "<invalid reflect.Value> has", "it has")
+
+// infer returns the schema of one of the wire types, without the members of the embedded types in omit.
+func infer[T any](omit ...reflect.Type) *jsonschema.Schema {
+	overrides := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[jsontext.Value](): {Description: "Any JSON value."}}
+	for _, embedded := range omit {
+		overrides[embedded] = &jsonschema.Schema{Type: "object"}
 	}
-	var items []jsontext.Value
-	if err := json.Unmarshal(list, &items); err != nil {
-		return gate.Errorf(gate.CodeInvalid, "cannot read %q: %v", name, err)
-	}
-	for i, item := range items {
-		if err := s.Items.checkPresence(item); err != nil {
-			return gate.Errorf(gate.CodeInvalid, "in item %d of %q: %v", i+1, name, err)
+	return must(jsonschema.For[T](&jsonschema.ForOptions{TypeSchemas: overrides}))
+}
+
+// orRefusal makes schema an output schema. That has to admit a refusal too, since some clients validate errors.
+func orRefusal(schema *jsonschema.Schema) *jsonschema.Schema {
+	refusal := infer[gate.Error]()
+	maps.Copy(refusal.Properties, schema.Properties)
+	return &jsonschema.Schema{Type: "object", Properties: refusal.Properties, AnyOf: []*jsonschema.Schema{{Required: schema.Required}, {Required: refusal.Required}}}
+}
+
+// proposalSchema returns the output schema of a proposal whose kind adds the members of Details.
+func proposalSchema[Details any]() *jsonschema.Schema {
+	schema := infer[api.Proposal](reflect.TypeFor[api.DocumentDetails](), reflect.TypeFor[api.PlanDetails](), reflect.TypeFor[api.CheckpointDetails]())
+	maps.Copy(schema.Properties, infer[Details]().Properties)
+	for name, description := range descriptions {
+		if member := schema.Properties[name]; member != nil {
+			member.Description = description
 		}
 	}
-	return nil
+	return orRefusal(schema)
+}
+
+// descriptions explain the members of a proposal whose names do not.
+var descriptions = map[string]string{
+	"digest":             "SHA-256 of the payload.",
+	"next":               "What to do now.",
+	"reason":             "Why the owner rejected it.",
+	"edited":             "The owner changed it before approving.",
+	"cooperative":        "An agent shares the owner's account, so nothing is isolated.",
+	"verified":           "The effect was read back and matches.",
+	"code":               "The cause of a refusal or failure.",
+	"message":            "What went wrong and what to do.",
+	"project":            "The folder that it was proposed from.",
+	"host":               "The program that ran the agent.",
+	"expirable":          "It still ends when expiresAt passes.",
+	"queued":             "It is approved and waits for its turn. Nothing has been done yet.",
+	"redacted":           "The owner has removed its content.",
+	"file":               "Where the export is. The owner can read it.",
+	"markdown":           "The owner's version, after an edit.",
+	"fields":             "The values to use, with the owner's edits.",
+	"selected_option_id": "The option that the owner chose.",
+	"plan_id":            "The same as proposalId.",
+	"diff":               "The value before and after.",
+	"arguments":          "The owner's arguments, after an edit.",
+	"result":             "The upstream's reply.",
+	"expected":           "The value that the plan was based on.",
+	"found":              "The value that was there instead.",
+	"waitingFor":         "What a queued plan waits for.",
+	"output":             "The last lines of the call's progress and output.",
+}
+
+// encode writes the few keywords that our schemas use. The library's own encoder is slow enough to
+// add a fifth to the time that a host waits for the list of tools.
+func encode(schema *jsonschema.Schema) stdjson.RawMessage {
+	return must(json.Marshal(schema, json.Deterministic(true), json.WithMarshalers(keywords)))
+}
+
+var keywords = json.MarshalToFunc(func(out *jsontext.Encoder, s *jsonschema.Schema) error {
+	if s.Not != nil {
+		return out.WriteToken(jsontext.False)
+	}
+	var types any = s.Type
+	if s.Types != nil {
+		types = s.Types
+	}
+	return json.MarshalEncode(out, struct {
+		Type        any                  `json:"type,omitempty"`
+		Description string               `json:"description,omitzero"`
+		Properties  properties           `json:"properties,omitzero"`
+		Required    []string             `json:"required,omitzero"`
+		Additional  *jsonschema.Schema   `json:"additionalProperties,omitzero"`
+		Items       *jsonschema.Schema   `json:"items,omitzero"`
+		AnyOf       []*jsonschema.Schema `json:"anyOf,omitzero"`
+		Minimum     *float64             `json:"minimum,omitzero"`
+	}{types, s.Description, s.Properties, s.Required, s.AdditionalProperties, s.Items, s.AnyOf, s.Minimum})
+})
+
+// must is for schemas that are fixed in the source, where an error is a bug that any test finds.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }

@@ -3,24 +3,16 @@ package adapter
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
-const (
-	// maxWaitSeconds, with callTimeout on top, stays under the 300 s at which Codex gives a call up.
-	maxWaitSeconds   = 240
-	progressInterval = 2 * time.Second
-	// restartGrace is how long a wait looks for a daemon that went away, every restartProbe.
-	restartGrace = 2 * time.Second
-	restartProbe = 50 * time.Millisecond
-	maxIDBytes   = 256
-)
+const maxIDBytes = 256
 
 type proposalArgs struct {
 	ID string `json:"proposalId"`
@@ -35,10 +27,10 @@ func checkID(argument, id string) error {
 	return nil
 }
 
-func proposalID() *schema { return text("The proposalId that the request returned.") }
+func proposalID() *jsonschema.Schema { return text("The proposalId that the request returned.") }
 
-func waitSeconds() *schema {
-	return &schema{Type: "number", Minimum: new(0), Description: "How long to wait while it is pending. The default, 0, answers at once."}
+func waitSeconds(description string) *jsonschema.Schema {
+	return &jsonschema.Schema{Type: "number", Minimum: new(0.0), Description: description}
 }
 
 type statusArgs struct {
@@ -46,144 +38,62 @@ type statusArgs struct {
 	WaitSeconds float64 `json:"waitSeconds"`
 }
 
-func statusTool(link *Link, output *schema) tool {
+func statusTool(client *Client, output *jsonschema.Schema) tool {
 	return tool{
 		name: "approval_status", title: "Get or wait for the decision", readOnly: true,
 		description: fmt.Sprintf("Returns a proposal's state, and in `next` what to do now. With waitSeconds it waits, and returns the moment "+
 			"the owner decides. A longer wait than %d seconds is cut to that. A wait that ends with the proposal still pending is "+
 			"neither a yes nor a no: wait again, or stop and tell the user.", maxWaitSeconds),
-		input: arguments(properties{
+		input: object(properties{
 			"proposalId":  proposalID(),
-			"waitSeconds": waitSeconds(),
+			"waitSeconds": waitSeconds("How long to wait while it is pending. The default, 0, answers at once."),
 		}, "proposalId"),
 		output: output,
-		call:   typed(link.status),
+		call:   typed(client.status),
 	}
 }
 
-func (l *Link) status(ctx context.Context, request *mcp.CallToolRequest, args statusArgs) (*mcp.CallToolResult, error) {
+func (c *Client) status(ctx context.Context, request *mcp.CallToolRequest, args statusArgs) (*mcp.CallToolResult, error) {
 	if err := args.check(); err != nil {
 		return nil, err
 	}
-	wait, err := waitTime(args.WaitSeconds)
+	w := newWaiter(c, request, time.Now(), args.WaitSeconds)
+	if hasCard(request.ClientCapabilities()) {
+		w.asker = c.askers.find(sessionOf(request), args.ID)
+	} else {
+		w.asker = c.askers.acquire(sessionOf(request), args.ID)
+		defer c.askers.done(w.asker)
+	}
+	p, err := c.lookUp(ctx, w.asker, args.ID)
 	if err != nil {
 		return nil, err
 	}
-	begun := time.Now()
-	p, err := l.poll(ctx, args.ID, 0)
-	if err != nil {
+	if w.becomesTask(p) {
+		return asTask(c.withProgress(ctx, p)), nil
+	}
+	if p, err = w.wait(ctx, p); err != nil {
 		return nil, err
 	}
-	if becomesTask(request, p, wait) {
-		return asTask(p), nil
-	}
-	p, err = l.wait(ctx, request, p, begun, wait)
-	return answer(p), err
+	return toolResult(c.withProgress(ctx, p)), nil
 }
 
-func becomesTask(request *mcp.CallToolRequest, p api.Proposal, wait time.Duration) bool {
-	return wait > 0 && undecided(p) && takesTasks(request)
-}
-
-// wait holds a call open until p is decided, for a time counted from the call's beginning.
-func (l *Link) wait(ctx context.Context, request *mcp.CallToolRequest, p api.Proposal, begun time.Time, wait time.Duration) (api.Proposal, error) {
-	if wait == 0 || !undecided(p) {
-		return p, nil
-	}
-	wait = bearable(request, wait)
-	defer reportProgress(ctx, request, p, wait)()
-	return l.await(ctx, p, begun.Add(wait))
-}
-
-// follow is wait for a new proposal. That is stored, so a wait that fails must not look like a refusal.
-func (l *Link) follow(ctx context.Context, request *mcp.CallToolRequest, p api.Proposal, begun time.Time, wait time.Duration) api.Proposal {
-	p, err := l.wait(ctx, request, p, begun, wait)
+// lookUp returns a proposal as it stands for an asker, which may be nil.
+func (c *Client) lookUp(ctx context.Context, a *asker, id string) (api.Proposal, error) {
+	p, err := c.poll(ctx, id, 0)
 	if err != nil {
-		p.Message = "this is the last known state: " + l.explain(err).Message
+		return p, err
 	}
-	return p
+	return c.claim(ctx, a, p)
 }
 
-// bearable cuts a wait over HTTP that has no progress to send, since hosts drop a request that is silent for 60 s.
-func bearable(request *mcp.CallToolRequest, wait time.Duration) time.Duration {
-	if request.Extra != nil && request.Extra.Header != nil && request.Params.GetProgressToken() == nil {
-		return min(wait, defaultWaitSeconds*time.Second)
-	}
-	return wait
-}
-
-func waitTime(seconds float64) (time.Duration, error) {
-	if seconds < 0 {
-		return 0, gate.Errorf(gate.CodeInvalid, `"waitSeconds" must not be negative`)
-	}
-	return time.Duration(min(seconds, maxWaitSeconds) * float64(time.Second)), nil
-}
-
-func undecided(p api.Proposal) bool { return p.State == gate.Pending || p.State == gate.Running }
-
-func (l *Link) poll(ctx context.Context, id string, wait time.Duration) (api.Proposal, error) {
+func (c *Client) poll(ctx context.Context, id string, wait time.Duration) (api.Proposal, error) {
 	ctx, cancel := context.WithTimeout(ctx, wait+callTimeout)
 	defer cancel()
-	return l.Status(ctx, id, wait)
+	return c.Status(ctx, id, wait)
 }
 
-// await returns p once it is decided, or as last known. It is one request unless the daemon restarts.
-func (l *Link) await(ctx context.Context, p api.Proposal, deadline time.Time) (api.Proposal, error) {
-	for undecided(p) && time.Now().Before(deadline) {
-		next, err := l.poll(ctx, p.ID, time.Until(deadline))
-		// A daemon that stops answers early, and one that is killed does not answer.
-		if away(err) || err == nil && undecided(next) && time.Until(deadline) > restartProbe {
-			next, err = l.awaitRestart(ctx, p.ID)
-		}
-		switch {
-		case away(err):
-			p.Message = "this is the last known state: " + l.explain(err).Message
-			return p, ctx.Err()
-		case err != nil:
-			return p, err
-		}
-		p = next
-	}
-	return p, nil
-}
-
-func (l *Link) awaitRestart(ctx context.Context, id string) (api.Proposal, error) {
-	for giveUp := time.Now().Add(restartGrace); ; {
-		time.Sleep(restartProbe)
-		p, err := l.poll(ctx, id, 0)
-		if !away(err) || ctx.Err() != nil || time.Now().After(giveUp) {
-			return p, err
-		}
-	}
-}
-
-func away(err error) bool { return err != nil && gate.Refusal(err).Code == gate.CodeUnavailable }
-
-// reportProgress tells a host that asked for progress that the wait is alive, until stop returns.
-func reportProgress(ctx context.Context, request *mcp.CallToolRequest, p api.Proposal, wait time.Duration) (stop func()) {
-	token := request.Params.GetProgressToken()
-	if token == nil {
-		return func() {}
-	}
-	var sender sync.WaitGroup
-	done := make(chan struct{})
-	sender.Go(func() {
-		ticks := time.Tick(progressInterval)
-		for waited := time.Duration(0); waited < wait; waited += progressInterval {
-			// A host that has gone ends the wait through ctx.
-			_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{
-				ProgressToken: token, Progress: waited.Seconds(), Total: wait.Seconds(),
-				Message: "Waiting for the owner: " + command(p),
-			})
-			select {
-			case <-ticks:
-			case <-done:
-				return
-			}
-		}
-	})
-	return func() {
-		close(done)
-		sender.Wait()
-	}
+func (c *Client) withdraw(ctx context.Context, id string) (api.Proposal, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return c.Withdraw(ctx, id)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
@@ -19,25 +20,25 @@ import (
 )
 
 const (
-	// upstreamTimeout outlasts the longest `timeout` of an upstream, and ends before Codex gives a call up.
+	// upstreamTimeout is longer than any upstream's `timeout`, and shorter than the 300 s after which Codex abandons a call.
 	upstreamTimeout = 290 * time.Second
 	maxNameBytes    = 128
 )
 
-// upstream serves the tools that the daemon offers of one MCP server. None is registered with the
-// SDK: each call goes to the daemon, which alone knows what is offered at that moment.
+// upstream serves one upstream's tools. They are not registered with the SDK: every call goes to the
+// daemon, since only the daemon knows what is offered at that moment.
 type upstream struct {
-	link    *Link
+	client  *Client
 	name    string
-	plan    *schema
+	plan    *jsonschema.Schema
 	catalog *catalog
-	// shaped holds the name of each read that a host has seen with an output schema of the upstream's.
-	shaped sync.Map
+	// hasOutputSchema holds the names of the reads that were listed with the upstream's own output schema.
+	hasOutputSchema sync.Map
 }
 
-func newUpstream(link *Link, name string, plan *schema) *upstream {
-	return &upstream{link: link, name: name, plan: plan, catalog: newCatalog(func(ctx context.Context) ([]api.Tool, error) {
-		return link.Tools(ctx, name)
+func newUpstream(client *Client, name string, plan *jsonschema.Schema) *upstream {
+	return &upstream{client: client, name: name, plan: plan, catalog: newCatalog(func(ctx context.Context) ([]api.Tool, error) {
+		return client.Tools(ctx, name)
 	})}
 }
 
@@ -62,16 +63,16 @@ func (u *upstream) list(ctx context.Context, own []*mcp.Tool, changed func()) []
 	offered, err := u.catalog.list(ctx, changed)
 	var all []*mcp.Tool
 	for _, t := range offered {
-		definition, flaw := u.define(t)
-		if flaw == nil {
+		definition, defineErr := u.define(t)
+		if defineErr == nil {
 			all = append(all, definition)
 		}
-		err = cmp.Or(err, flaw)
+		err = cmp.Or(err, defineErr)
 	}
 	for _, t := range own {
 		if err != nil {
 			described := *t
-			described.Description += fmt.Sprintf(" Tools of %s are missing from this list, and join it when they can: %s", u.name, escape.Line(u.link.explain(err).Message))
+			described.Description += fmt.Sprintf(" Tools of %s are missing from this list, and are added once this is resolved: %s", u.name, escape.Line(u.client.explain(err).Message))
 			t = &described
 		}
 		all = append(all, t)
@@ -95,10 +96,15 @@ func (u *upstream) define(t api.Tool) (*mcp.Tool, error) {
 	if t.Read {
 		if len(d.Output) > 0 {
 			defined.OutputSchema = d.Output
-			u.shaped.Store(t.Name, true)
+			u.hasOutputSchema.Store(t.Name, true)
 		}
 		return defined, nil
 	}
+	input, err := withNote(d.Input)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the input schema of %s: %w", t.Name, err)
+	}
+	defined.InputSchema = stdjson.RawMessage(input)
 	defined.Description = "Only proposes this call, and returns a plan: nothing changes until the owner approves it and get_plan says `applied`."
 	if len(t.Rules) > 0 {
 		defined.Description += " The owner's rules: " + strings.Join(t.Rules, "; ") + "."
@@ -116,19 +122,19 @@ func (u *upstream) define(t api.Tool) (*mcp.Tool, error) {
 }
 
 func (u *upstream) call(ctx context.Context, request *mcp.CallToolRequest) (result *mcp.CallToolResult) {
-	defer survive(request.Params.Name, &result)
+	defer recoverPanic(request.Params.Name, &result)
 	result, err := u.forward(ctx, request)
 	if err == nil {
-		u.catalog.answered()
+		u.catalog.callSucceeded()
 		return result
 	}
-	refusal := u.link.explain(err)
+	refusal := u.client.explain(err)
 	if refusal.Code == gate.CodeNotFound || refusal.Code == gate.CodeUnavailable {
-		u.catalog.doubt()
+		u.catalog.refreshSoon()
 	}
 	result = Refuse(refusal)
-	// Some clients hold even an error's structured content against the tool's schema. The text says the same.
-	if _, shaped := u.shaped.Load(request.Params.Name); shaped {
+	// Some clients validate even an error's structured content against the tool's schema. The text says the same.
+	if _, ok := u.hasOutputSchema.Load(request.Params.Name); ok {
 		result.StructuredContent = nil
 	}
 	return result
@@ -142,15 +148,15 @@ func (u *upstream) forward(ctx context.Context, request *mcp.CallToolRequest) (*
 	if len(arguments) == 0 || string(arguments) == "null" {
 		arguments = []byte("{}")
 	}
-	begun := time.Now()
+	started := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, upstreamTimeout)
 	defer cancel()
-	called, err := u.link.Call(ctx, u.name, name, arguments)
+	called, err := u.client.From(u.client.origin(request)).Call(ctx, u.name, name, arguments)
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, proposeError{err}
 	case called.Plan != nil:
-		return u.link.followPlan(ctx, request, called, begun), nil
+		return u.client.followPlan(ctx, request, called, started), nil
 	}
 	return verbatim(called.Result)
 }

@@ -13,9 +13,9 @@ import (
 
 type argumentsKey struct{}
 
-// carryArguments moves a call's arguments from the body to the context if they hold a number beyond
-// a float64. The SDK decodes them to check the Mcp-Name header, and would refuse what stdio takes.
-func carryArguments(r *http.Request, call jsonrpc.Request) *http.Request {
+// stashArguments moves a call's arguments from the body to the context if they hold a number beyond
+// a float64. The SDK decodes them to check the Mcp-Name header, and would refuse a call that stdio accepts.
+func stashArguments(r *http.Request, call jsonrpc.Request) *http.Request {
 	var params map[string]json.RawMessage
 	if json.Unmarshal(call.Params, &params) != nil {
 		return r
@@ -33,11 +33,11 @@ func carryArguments(r *http.Request, call jsonrpc.Request) *http.Request {
 	return r
 }
 
-// restoreArguments undoes carryArguments. Without a session, a call has the values of its request's context.
+// restoreArguments undoes stashArguments. Without a session, a call has the values of its request's context.
 func restoreArguments(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		if call, ok := request.(*mcp.CallToolRequest); ok {
-			if arguments, carried := ctx.Value(argumentsKey{}).(json.RawMessage); carried {
+			if arguments, stashed := ctx.Value(argumentsKey{}).(json.RawMessage); stashed {
 				call.Params.Arguments = arguments
 			}
 		}

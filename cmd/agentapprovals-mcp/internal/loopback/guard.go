@@ -31,7 +31,7 @@ func ParseOrigin(text string) (string, error) {
 }
 
 // guard lets through the requests that carry the token and come from an allowed account, unless a
-// foreign page sent them. The token is not enough: whoever takes the port while we are down collects it.
+// foreign page sent them. The token is not enough: another account can take the port while the server is down, and so obtain it.
 type guard struct {
 	Config
 	next http.Handler
@@ -48,7 +48,7 @@ func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !g.allowsCaller(r):
 		http.Error(w, "this account is not allowed; call from the server's account, or start agentapprovals-mcp with --allow-user USER", http.StatusForbidden)
-	case !local(r.Host):
+	case !isLocalHost(r.Host):
 		http.Error(w, "the Host header must be localhost or a loopback address", http.StatusForbidden)
 	case origin != "" && !listed && origin != "http://"+r.Host:
 		http.Error(w, "this origin is not allowed; start agentapprovals-mcp with --allow-origin ORIGIN", http.StatusForbidden)
@@ -70,8 +70,8 @@ func (g guard) allowsCaller(r *http.Request) bool {
 	return err == nil && (int(uid) == os.Getuid() || slices.Contains(g.Users, uid))
 }
 
-// local stops DNS rebinding. Any port will do, because a tunnel changes it.
-func local(host string) bool {
+// isLocalHost prevents DNS rebinding. Any port will do, because a tunnel changes it.
+func isLocalHost(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	address, err := netip.ParseAddr(name)
 	return strings.EqualFold(name, "localhost") || err == nil && address.IsLoopback()
@@ -86,7 +86,7 @@ func preflight(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// authorized reads the file each time, so that a new token counts at once.
+// authorized reads the file each time, so that a new token takes effect at once.
 func (g guard) authorized(r *http.Request) bool {
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {

@@ -43,7 +43,7 @@ type Config struct {
 	Users []uint32
 }
 
-// ParseAddress returns a loopback address with its port. It asks no resolver, which could answer anything.
+// ParseAddress returns a loopback address with its port. It resolves no names, since DNS could return any address.
 func ParseAddress(text string) (netip.AddrPort, error) {
 	if port, ok := strings.CutPrefix(text, "localhost:"); ok {
 		text = "127.0.0.1:" + port

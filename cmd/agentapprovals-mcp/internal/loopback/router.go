@@ -12,7 +12,7 @@ import (
 
 const (
 	sessionHeader = "Mcp-Session-Id"
-	// keepAlive is the longest silence in an answer. Claude Code gives a call up after 60 s of it.
+	// keepAlive is the longest silence in an answer. Claude Code abandons a call after 60 s of it.
 	keepAlive = 5 * time.Second
 )
 
@@ -30,13 +30,13 @@ func newRouter(server *mcp.Server) router {
 			Stateless: stateless, StreamKeepAlive: keepAlive, MaxRequestBodyBytes: stdio.MaxLineBytes, PropagateRequestCancellation: true,
 		})
 	}
-	return router{handler(true), &sessions{server: server, next: handler(false), uses: map[string]*use{}}}
+	return router{handler(true), &sessions{server: server, next: handler(false), byID: map[string]*usage{}}}
 }
 
 func (rt router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var message jsonrpc.Message
 	if r.Method == http.MethodPost {
-		if message = screen(w, r); message == nil {
+		if message = readMessage(w, r); message == nil {
 			return
 		}
 	}
@@ -46,7 +46,7 @@ func (rt router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case request != nil && request.Method == "initialize":
 		rt.sessions.open(w, r)
 	case request != nil && request.Method == "tools/call":
-		rt.stateless.ServeHTTP(w, carryArguments(r, *request))
+		rt.stateless.ServeHTTP(w, stashArguments(r, *request))
 	default:
 		rt.stateless.ServeHTTP(w, r)
 	}

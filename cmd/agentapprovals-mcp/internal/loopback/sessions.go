@@ -19,10 +19,10 @@ type sessions struct {
 	next   http.Handler
 
 	mu   sync.Mutex
-	uses map[string]*use
+	byID map[string]*usage
 }
 
-type use struct {
+type usage struct {
 	requests int
 	ended    time.Time
 }
@@ -31,28 +31,28 @@ type use struct {
 func (s *sessions) open(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.uses) >= MaxSessions && !s.evict() {
+	if len(s.byID) >= MaxSessions && !s.evict() {
 		http.Error(w, fmt.Sprintf("all %d sessions are in use; close a client and try again", MaxSessions), http.StatusServiceUnavailable)
 		return
 	}
 	s.next.ServeHTTP(w, r)
 	if id := w.Header().Get(sessionHeader); id != "" {
-		s.uses[id] = &use{ended: time.Now()}
+		s.byID[id] = &usage{ended: time.Now()}
 	}
 }
 
 // evict ends the session that has been idle longest, and reports whether any was idle.
 func (s *sessions) evict() bool {
 	oldest := ""
-	for id, u := range s.uses {
-		if u.requests == 0 && (oldest == "" || u.ended.Before(s.uses[oldest].ended)) {
+	for id, u := range s.byID {
+		if u.requests == 0 && (oldest == "" || u.ended.Before(s.byID[oldest].ended)) {
 			oldest = id
 		}
 	}
 	if oldest == "" {
 		return false
 	}
-	delete(s.uses, oldest)
+	delete(s.byID, oldest)
 	for session := range s.server.Sessions() {
 		if session.ID() == oldest {
 			go session.Close() // It lets a wait run out first, even one whose client has gone.
@@ -75,17 +75,17 @@ func (s *sessions) resume(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *sessions) enter(id string) *use {
+func (s *sessions) enter(id string) *usage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	u := s.uses[id]
+	u := s.byID[id]
 	if u != nil {
 		u.requests++
 	}
 	return u
 }
 
-func (s *sessions) leave(u *use) {
+func (s *sessions) leave(u *usage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	u.requests--
@@ -101,5 +101,5 @@ func (s *sessions) forgetIfClosed(id string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.uses, id)
+	delete(s.byID, id)
 }

@@ -49,8 +49,8 @@ type response struct {
 	Error   *jsonrpc.Error      `json:"error,omitempty"`
 }
 
-// answer returns the refusal of the message, or nil if it is one that takes no answer.
-func (e *envelope) answer(code int64, refusal *gate.Error) ([]byte, error) {
+// refusal returns the reply that refuses the message, or nil if the message expects no reply.
+func (e *envelope) refusal(code int64, refusal *gate.Error) ([]byte, error) {
 	r := response{Version: "2.0", Error: &jsonrpc.Error{Code: code, Message: refusal.Message}}
 	if message, unreadable := jsonrpc.DecodeMessage(e.text); unreadable == nil {
 		request, ok := message.(*jsonrpc.Request)

@@ -78,7 +78,7 @@ func (f *filter) next() error {
 	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) == 0 {
 		return err
 	}
-	if code, cause := flaw(line); cause != nil {
+	if code, cause := checkLine(line); cause != nil {
 		e.add(line)
 		return f.refuse(&e, code, gate.Errorf(gate.CodeInvalid, "cannot read the message: %.200s", cause))
 	}
@@ -86,8 +86,8 @@ func (f *filter) next() error {
 	return nil
 }
 
-// flaw returns why the SDK could not read a line, with the JSON-RPC code for it.
-func flaw(line []byte) (code int64, cause error) {
+// checkLine returns why the SDK could not read a line, with the JSON-RPC code for it.
+func checkLine(line []byte) (code int64, cause error) {
 	// Bad UTF-8 and duplicate keys pass, so that the tool can name the argument.
 	if !jsontext.Value(line).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
 		return jsonrpc.CodeParseError, errors.New("a line must hold one JSON value")
@@ -102,7 +102,7 @@ func flaw(line []byte) (code int64, cause error) {
 }
 
 func (f *filter) refuse(e *envelope, code int64, cause error) error {
-	answer, err := e.answer(code, gate.Refusal(cause))
+	answer, err := e.refusal(code, gate.Refusal(cause))
 	if err == nil && answer != nil {
 		_, err = f.out.Write(append(answer, '\n'))
 	}

@@ -1,4 +1,4 @@
-// Under the minute after which hosts commonly give a call up.
+// Less than the minute after which hosts commonly abandon a call.
 const waitSeconds = 25;
 const firstPauseMs = 1000;
 const longestPauseMs = 30_000;
@@ -37,7 +37,7 @@ class Checkpoint extends EventTarget {
   sending = false;
   /** @type {"no" | "sending" | "yes" | "failed"} */
   told = "no";
-  // A host replays old results when a chat is reopened. A decision found then is no news to the agent.
+  // A host replays old results when a chat is reopened. The agent already knows of a decision that is found then.
   #live = false;
   #host;
 
@@ -49,7 +49,7 @@ class Checkpoint extends EventTarget {
     super();
     this.#host = host;
     this.proposal = proposalOf(result);
-    this.grant = result._meta?.["agentapprovals/card"] ?? {};
+    this.meta = result._meta?.["agentapprovals/card"] ?? {};
   }
 
   get pending() {
@@ -77,9 +77,9 @@ class Checkpoint extends EventTarget {
     this.problem = "";
     this.#changed();
     try {
-      const proposal = await this.#call("submit_approval_decision", { proposalId, digest, secret: this.grant.secret, ...answer });
+      const proposal = await this.#call("submit_approval_decision", { proposalId, digest, secret: this.meta.secret, ...answer });
       this.#live = true;
-      this.#learn(proposal);
+      this.#update(proposal);
     } catch (error) {
       this.problem = `Cannot confirm your answer: ${causeOf(error)}`;
       void this.#refresh(0);
@@ -105,7 +105,7 @@ class Checkpoint extends EventTarget {
     try {
       const proposal = await this.#call("approval_status", { proposalId: this.proposal.proposalId, waitSeconds });
       this.stale = "";
-      this.#learn(proposal);
+      this.#update(proposal);
     } catch (error) {
       this.stale = `Cannot follow the state: ${causeOf(error)}`;
     }
@@ -113,8 +113,13 @@ class Checkpoint extends EventTarget {
   }
 
   /** @param {Proposal} proposal */
-  #learn(proposal) {
-    // Replies overtake each other, and an outcome is final.
+  #update(proposal) {
+    // If the yes went to another asker, a new checkpoint replaces this one. The secret does not fit that.
+    if (this.pending && proposal.proposalId !== this.proposal.proposalId) {
+      this.meta = {};
+      this.problem = "Another asker took that approval, so this agent has asked again.";
+    }
+    // Replies can arrive out of order, and an outcome is final.
     if (this.pending) this.proposal = proposal;
     this.#live ||= this.pending;
     if (this.#live && decided(this.proposal) && this.told === "no") void this.tell();

@@ -40,7 +40,7 @@ interface Answer {
 }
 
 /** What the adapter gives the card and not the model. Without a secret the card is read-only. */
-interface Grant {
+interface CardMeta {
   command?: string;
   secret?: string;
 }
@@ -49,7 +49,7 @@ interface ToolResult {
   isError?: boolean;
   content?: { text?: string }[];
   structuredContent?: Partial<Proposal> & { message?: string };
-  _meta?: { "agentapprovals/card"?: Grant };
+  _meta?: { "agentapprovals/card"?: CardMeta };
 }
 
 interface HostContext {

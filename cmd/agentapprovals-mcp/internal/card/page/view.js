@@ -38,15 +38,15 @@ class View {
 
   /** Redraws only for a new state, so that following the state costs no typing or focus. */
   update() {
-    const { proposal, grant, problem, stale, pending, told } = this.#checkpoint;
-    const key = [proposal.state, told].join();
+    const { proposal, meta, problem, stale, pending, told } = this.#checkpoint;
+    const key = [proposal.proposalId, proposal.state, told].join();
     if (key !== this.#drawn) {
       this.#drawn = key;
       this.#mode = "view";
       this.#draw();
       if (document.hasFocus()) part("state").focus({ preventScroll: true });
     }
-    const otherWay = problem && grant.secret ? `In a terminal: ${grant.command}` : "";
+    const otherWay = problem && meta.secret ? `In a terminal: ${meta.command}` : "";
     for (const [id, text] of /** @type {const} */ ([["problem", problem], ["link", pending ? otherWay || stale : ""]])) {
       const note = shown("span", text);
       if (part(id).textContent !== note.textContent) part(id).replaceChildren(...(text ? [note] : []));
@@ -100,7 +100,7 @@ class View {
 
   /** @param {Choice[]} options */
   #options(options) {
-    const { proposal, pending, grant } = this.#checkpoint;
+    const { proposal, pending, meta } = this.#checkpoint;
     const group = element("div", "options");
     group.role = "radiogroup";
     group.ariaLabel = "Options";
@@ -109,7 +109,7 @@ class View {
       radio.type = "radio";
       radio.name = "option";
       radio.checked = id === (pending ? this.#option : proposal.selected_option_id);
-      radio.disabled = !pending || !grant.secret || this.#mode !== "view";
+      radio.disabled = !pending || !meta.secret || this.#mode !== "view";
       radio.addEventListener("input", () => (this.#option = id));
       const words = element("div", "", shown("b", label), " ", element("span", "quiet", shown("code", id)));
       if (description) words.append(element("div", "quiet", shown("p", description, markedInBlock)));
@@ -120,9 +120,9 @@ class View {
 
   #controls() {
     const checkpoint = this.#checkpoint;
-    const { proposal, grant } = checkpoint;
-    if (!grant.secret) {
-      const command = grant.command ?? `aactl show ${proposal.proposalId}`;
+    const { proposal, meta } = checkpoint;
+    if (!meta.secret) {
+      const command = meta.command ?? `aactl show ${proposal.proposalId}`;
       return [element("p", "", "Answer in your terminal. This card follows along."), element("div", "command", shown("code", command))];
     }
     const row = element("div", "buttons");
@@ -152,6 +152,7 @@ class View {
 
   #outcome() {
     const { proposal, told } = this.#checkpoint;
+    if (proposal.state === "withdrawn") return [element("p", "", "The agent withdrew this request. It needs no answer.")];
     if (!decided(proposal)) return [element("p", "", "Nobody answered in time. The agent has to ask again.")];
     const lines = proposal.reason ? [element("p", "", element("b", "", "Reason: "), shown("span", proposal.reason, markedInBlock))] : [];
     const chosen = proposal.options?.find(({ id }) => id === proposal.selected_option_id);

@@ -13,9 +13,9 @@ import (
 	"agentapprovals/cmd/agentapprovals-mcp/internal/stdio"
 )
 
-// screen returns the message in a POST and leaves the body to be read again, or refuses it and
-// returns nil. The stdio transport is the judge, so that the two cannot differ on what is malformed.
-func screen(w http.ResponseWriter, r *http.Request) jsonrpc.Message {
+// readMessage returns the message in a POST and leaves the body to be read again, or refuses it and
+// returns nil. It parses with the stdio transport, so that both refuse the same messages.
+func readMessage(w http.ResponseWriter, r *http.Request) jsonrpc.Message {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, stdio.MaxLineBytes))
 	if _, long := errors.AsType[*http.MaxBytesError](err); long {
 		http.Error(w, fmt.Sprintf("the message is longer than the limit of %d bytes, so it was not read; send less", stdio.MaxLineBytes), http.StatusRequestEntityTooLarge)
@@ -45,7 +45,7 @@ func screen(w http.ResponseWriter, r *http.Request) jsonrpc.Message {
 	return message
 }
 
-// refusal holds what the stdio transport says to a line that it does not take.
+// refusal holds the stdio transport's reply to a line that it refuses.
 type refusal struct{ bytes.Buffer }
 
 func (*refusal) Close() error { return nil }
