@@ -6,9 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/config/configfile"
 )
 
 // prepareFolders creates the state folders, and refuses any that another account could change.
@@ -52,27 +52,5 @@ func checkOurs(dir string, stat func(string) (fs.FileInfo, error)) error {
 	if !info.IsDir() {
 		return fmt.Errorf("cannot use %s: it must be a folder, and not a link to one", dir)
 	}
-	return checkTrusted(dir, info)
-}
-
-// checkConfigFile refuses a config through which another account could name itself the owner.
-func checkConfigFile(path string) error {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("cannot read the config: %w", err)
-	}
-	return checkTrusted(path, info)
-}
-
-func checkTrusted(path string, info fs.FileInfo) error {
-	if uid := info.Sys().(*syscall.Stat_t).Uid; uid != self() && uid != 0 {
-		return fmt.Errorf("cannot use %s: it belongs to UID %d, who could write to it; give it to UID %d", path, uid, self())
-	}
-	// An ACL that grants writing shows in the group bits.
-	if info.Mode().Perm()&0o022 != 0 {
-		return fmt.Errorf("cannot use %s: it is writable by others (mode %#o); run `chmod go-w` on it", path, info.Mode().Perm())
-	}
-	return nil
+	return configfile.CheckTrusted(dir)
 }

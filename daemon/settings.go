@@ -27,9 +27,6 @@ func CheckConfig(layout api.Layout) error {
 }
 
 func loadSettings(layout api.Layout) (*settings, error) {
-	if err := checkConfigFile(layout.Config); err != nil {
-		return nil, err
-	}
 	c, err := config.Load(layout.Config)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ func TestRunningCallIsNotKilled(t *testing.T) {
 	t.Parallel()
 	g := setUpGate(t, Boot(t))
 	const data = "/var/lib/agentapprovals-upstream-slow/"
-	g.Copy(t, "/usr/local/bin/fakeupstream", 0o755, daemontest.Program(t, "agentapprovals/daemon/tests/daemontest/fakeupstream"))
+	installProgram(t, g.Machine, "agentapprovals/daemon/tests/daemontest/fakeupstream")
 	g.Write(t, "/usr/local/bin/slow", 0o755, []byte("#!/bin/sh\necho '"+daemontest.UpstreamTools+"' | tr -d '\\n' >tools; printf 0 >value; exec fakeupstream .\n"))
 	g.Must(t, Owner, addUpstream+"slow -- slow; aactl backup copy.db")
 	g.Write(t, "/root/next.deb", 0o644, Package(t, "deb", nextVersion))

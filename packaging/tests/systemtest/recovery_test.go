@@ -16,9 +16,13 @@ func TestRecovery(t *testing.T) {
 		g.expectRun(t, Owner, "set -o pipefail; sudo aactl doctor | grep -E '^\\w+ +log '", status, says...)
 	}
 	p := g.propose(t, "Open in the copy")
-	g.Must(t, Owner, "aactl backup copy.db")
+	const call = `curl -sS --fail-with-body --unix-socket /run/agentapprovals/agent.sock -H "Authorization: Bearer $(cat ~/token)" http://gate/v1/rules`
+	g.Must(t, Root, "useradd --create-home ended")
+	g.Must(t, Owner, "aactl agent add ended --user ended --token-file token; sudo install -o ended token ~ended; aactl backup copy.db")
+	g.Must(t, "ended", call)
 	stopped("cp -a " + db + " /root/early")
 	g.export(t, p)
+	g.Must(t, Owner, "aactl agent remove ended")
 	doctor(0, "every head")
 
 	// A copy that the daemon refuses is rolled back, and sets no head aside.
@@ -27,9 +31,11 @@ func TestRecovery(t *testing.T) {
 	g.refuses(t, Owner, "sudo aactl restore bad.db", "runs on the former database again")
 	g.prints(t, Owner, "aactl show --json "+p.ID+" | jq -r .state", "exported")
 
-	// The log is cut short, and grows past where it was. Its latest head is in the chain.
+	// A plain copy is put back, which the daemon treats as a restore. The log then grows past its former length.
 	stopped("cp -a /root/early/. " + db)
-	doctor(1, "cut short", "--accept-log")
+	doctor(1, "--accept-log")
+	g.prints(t, Owner, "aactl show --json "+p.ID+" | jq -r .state", "expired")
+	g.refuses(t, "ended", call, "unauthorized")
 	g.Must(t, Owner, "for i in 1 2 3 4 5; do aactl agent add a$i --user 400$i --token-file $i.token; aactl agent remove a$i; done")
 	stopped("true")
 	doctor(1, "the journal saw")
@@ -42,6 +48,7 @@ func TestRecovery(t *testing.T) {
 	g.Must(t, Root, "systemctl stop agentapprovals; echo junk >"+db+"/agentapprovals.db; ! systemctl start agentapprovals")
 	g.expectRun(t, Owner, "sudo aactl restore copy.db", 0, p.ID+" is now expired", "db.before-", "stays ended")
 	g.prints(t, Root, "cat "+db+".before-*/agentapprovals.db; stat -c '%U %a' "+db+" "+db+"/*.db", "junk\nagentapprovals 700\nagentapprovals 600")
+	g.refuses(t, "ended", call, "unauthorized")
 	g.expectRun(t, Owner, "aactl log --verify", 0, "from before the last restore", p.ID)
 	g.export(t, g.propose(t, "After the restore"))
 	doctor(0, "every head")

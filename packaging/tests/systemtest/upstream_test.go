@@ -59,14 +59,20 @@ func (g installedGate) apply(t *testing.T, upstream, tool, arguments string) str
 	return out
 }
 
+// installProgram builds a Go package into the machine's /usr/local/bin.
+func installProgram(t *testing.T, m *Machine, pkg string) {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), filepath.Base(pkg))
+	build := exec.Command("go", "build", "-o", program, pkg)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	daemontest.Must(t, build.Run())
+	m.Copy(t, "/usr/local/bin/"+filepath.Base(pkg), 0o755, program)
+}
+
 // startWebServer serves MCP on the machine's port 8080, to callers with the header "Authorization: Bearer made-up".
 func startWebServer(t *testing.T, m *Machine) {
 	t.Helper()
-	program := filepath.Join(t.TempDir(), "webserver")
-	build := exec.Command("go", "build", "-o", program, "./testdata/webserver")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	daemontest.Must(t, build.Run())
-	m.Copy(t, "/usr/local/bin/webserver", 0o755, program)
+	installProgram(t, m, "./testdata/webserver")
 	m.Must(t, Root, "systemd-run --setenv 'WANT=Bearer made-up' webserver 127.0.0.1:8080")
 	m.comesTrue(t, "curl -s 127.0.0.1:8080")
 }
@@ -121,7 +127,7 @@ func TestUpstreamOptions(t *testing.T) {
 		"x -- ~/adsandbox":                      "is in a home",
 		"x -- absent":                           "not on the unit's PATH",
 		"x -- script":                           "absent, the interpreter of script",
-		"x --secret KEY -- dies <<<made-up-key": "│ bad key [secret] <U+001B>[2J",
+		"x --secret KEY -- dies <<<made-up-key": "│ bad key [masked-secret] <U+001B>[2J",
 		"x --user owner -- adsandbox":           "cannot run as owner",
 		"x --user aa-agent -- adsandbox":        "cannot run as aa-agent",
 		"x --url ftp://localhost":               "not an https:// address",

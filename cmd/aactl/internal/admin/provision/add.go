@@ -35,7 +35,7 @@ func (m *Machine) Add(ctx context.Context, d *Draft) (u api.Upstream, journal st
 	if !hadState {
 		undoErr = errors.Join(undoErr, os.RemoveAll(d.unit.State()), os.RemoveAll(filepath.Join("/var/lib/private", d.unit.Stem())))
 	}
-	message := "upstream " + d.Name + " was not added: " + d.mask(err.Error())
+	message := "upstream " + d.Name + " was not added: " + err.Error()
 	if i := slices.IndexFunc(d.table.Command, d.hidden); i >= 0 {
 		message += "; its unit does not see " + d.table.Command[i] + ": move that out of the home or temporary folder, or open its folder with --write"
 	}
@@ -73,6 +73,7 @@ func (m *Machine) install(ctx context.Context, d *Draft) (u api.Upstream, err er
 	return u, nil
 }
 
+// journalTail returns the unit's last lines. agentapprovals-upstream has already masked the secrets in them.
 func (d *Draft) journalTail(ctx context.Context, since time.Time) string {
 	const maxLines, maxLine = 15, 400
 	// Errors are ignored, since the journal only adds detail to a failure.
@@ -80,7 +81,7 @@ func (d *Draft) journalTail(ctx context.Context, since time.Time) string {
 	text, _ := system.Run(ctx, "journalctl", "--quiet", "--all", "--output=cat", fmt.Sprint("--lines=", maxLines),
 		fmt.Sprintf("--since=@%d.%06d", since.Unix(), since.Nanosecond()/1000), "--identifier="+d.unit.Stem())
 	var lines []string
-	for line := range strings.SplitSeq(strings.TrimSpace(d.mask(text)), "\n") {
+	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
 		lines = append(lines, fmt.Sprintf("%.*s", maxLine, line))
 	}
 	return strings.Join(lines, "\n")

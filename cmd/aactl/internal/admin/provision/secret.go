@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -96,19 +95,4 @@ func read(r io.Reader) (string, error) {
 		return "", errors.New("it is larger than 64 KiB")
 	}
 	return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), err
-}
-
-// mask hides each secret, and each longer word of one, such as the token after "Bearer".
-func (d *Draft) mask(text string) string {
-	var parts []string
-	for _, s := range d.secrets {
-		parts = append(parts, s.value)
-		parts = append(parts, slices.DeleteFunc(strings.Fields(s.value), func(word string) bool { return len(word) < 4 })...)
-	}
-	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, part := range parts {
-		pairs = append(pairs, part, "[secret]")
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
 }
