@@ -44,7 +44,8 @@ func (r *Reviewer) Renew(ctx context.Context, t Target) (View, error) {
 	}
 	return r.decideIn(s, func(c *change, p *Proposal) error {
 		latest, err := c.Latest(p.AgentID, p.Repeat)
-		if err == nil && latest.ID != p.ID && !latest.At(c.now).Closed() {
+		// Repeats are matched with the last proposal of a request, so an earlier one could be open beside a new one.
+		if err == nil && latest.ID != p.ID {
 			err = Errorf(CodeConflict, "the agent has asked for the same again, in %s, which is %s; see that one instead", latest.ID, latest.State)
 		}
 		if err := cmp.Or(err, r.gate.renewable(*p)); err != nil {

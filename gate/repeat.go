@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"errors"
 	"time"
 )
@@ -37,24 +36,27 @@ func (c *change) earlier(p Proposal, key string, traits Traits) (Proposal, error
 // answersRepeats returns nil if a repeat of p's request gets p, and ErrAbsent if it is a new proposal.
 // A repeat gets p while that is open, and for one lifetime after the owner turned it down as it was sent.
 func (c *change) answersRepeats(p Proposal, traits Traits) error {
-	var turnedDown time.Time
 	switch {
 	case p.Redacted && p.State == Expired:
 		// It can no longer be renewed, so asking anew is the only way left.
 		return ErrAbsent
 	case traits.Unique || !p.Closed():
 		return nil
-	case p.State == Rejected || p.State == Revoked || p.State == Abandoned:
-		turnedDown = p.Updated
-	case p.Edited() && p.Asker == "":
-		edit, err := eventAt(c, p.Payload.Event)
-		if edit == nil {
-			return cmp.Or(err, ErrAbsent)
-		}
-		turnedDown = edit.Time
 	}
-	if c.now.Sub(turnedDown) >= p.Expires.Sub(p.Created) {
+	events, err := c.Events(EventQuery{ProposalID: p.ID, Limit: MaxEvents})
+	var opened, turnedDown time.Time
+	for _, e := range events {
+		switch {
+		case e.Type == EventProposed || e.Type == EventRenewed:
+			opened = e.Time
+		case e.State == Rejected || e.State == Revoked || e.State == Abandoned:
+			turnedDown = p.Updated // A redaction leaves this as it was.
+		case e.Type == EventEdited && p.Edited() && p.Asker == "":
+			turnedDown = e.Time
+		}
+	}
+	if err == nil && c.now.Sub(turnedDown) >= p.Expires.Sub(opened) {
 		return ErrAbsent
 	}
-	return nil
+	return err
 }
