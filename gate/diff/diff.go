@@ -36,7 +36,7 @@ type Hunk struct {
 // Lines returns every line of both texts in order. The result is always a correct diff. It is also
 // the shortest one, unless more than about a thousand of the changed lines occur in both texts.
 func Lines(before, after string) []Line {
-	a, b := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	a, b := split(before), split(after)
 	keptA, keptB := match(a, b)
 	all := make([]Line, 0, max(len(a), len(b)))
 	for i, j := 0, 0; i < len(a) || j < len(b); {
@@ -53,6 +53,10 @@ func Lines(before, after string) []Line {
 		}
 	}
 	return all
+}
+
+func split(text string) []string {
+	return slices.AppendSeq(make([]string, 0, strings.Count(text, "\n")+1), strings.Lines(text))
 }
 
 // Count returns how many of the lines are added, removed and kept.

@@ -37,7 +37,7 @@ func match(a, b []string) (keptA, keptB []bool) {
 		}
 		x[i] = item{id, int32(i)}
 	}
-	var y []item
+	y := make([]item, 0, len(b))
 	shared := make([]bool, len(ids))
 	for j, line := range b {
 		if id, ok := ids[line]; ok {

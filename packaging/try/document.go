@@ -44,15 +44,15 @@ func tryDocument(ctx context.Context, bin, configFile, file string) (err error) 
 			return fmt.Errorf("cannot read the config: %w", err)
 		}
 	}
-	r, err := startRig(ctx, bin, config)
+	d, err := startDemo(ctx, bin, config)
 	if err != nil {
 		return err
 	}
-	defer r.close()
+	defer d.close()
 	fmt.Printf("A throwaway daemon is running. It is cooperative: agent and owner share your account,\n"+
 		"so nothing is isolated. The agent proposes %s.\n\n", escape.Line(name))
 
-	p, err := r.call(ctx, "request_approval", api.DocumentRequest{Markdown: &markdown, RequestKey: "try"})
+	p, err := d.call(ctx, "request_approval", api.DocumentRequest{Markdown: &markdown, RequestKey: "try"})
 	if refusal, ok := errors.AsType[*gate.Error](err); ok && refusal.Code == gate.CodeChecksFailed {
 		printFailures(refusal.Checks)
 		return fmt.Errorf("%s did not pass the checks, so nothing was proposed", name)
@@ -60,17 +60,17 @@ func tryDocument(ctx context.Context, bin, configFile, file string) (err error) 
 		return err
 	}
 	fmt.Printf("Proposal %s is %s.\n\n", p.ID, p.State)
-	if err := r.review(ctx, p); errors.Is(err, errDeclined) {
+	if err := d.review(ctx, p); errors.Is(err, errDeclined) {
 		fmt.Println("You did not approve the document, so nothing was exported. Run `make try` again and answer y to see the rest.")
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return export(ctx, r, proposalArgs{p.ID})
+	return export(ctx, d, proposalArgs{p.ID})
 }
 
-func export(ctx context.Context, r *rig, id proposalArgs) error {
-	p, err := r.call(ctx, "approval_status", id)
+func export(ctx context.Context, d *demo, id proposalArgs) error {
+	p, err := d.call(ctx, "approval_status", id)
 	if err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func export(ctx context.Context, r *rig, id proposalArgs) error {
 		return fmt.Errorf("the document is %s, not approved, so nothing was exported", p.State)
 	}
 	for _, tool := range []string{"export_approved_markdown", "verify_export"} {
-		if p, err = r.call(ctx, tool, id); err != nil {
+		if p, err = d.call(ctx, tool, id); err != nil {
 			return err
 		}
 		if p.Verified == nil || !*p.Verified {

@@ -33,29 +33,29 @@ func tryPlans(ctx context.Context, bin, recipe string) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the recipe: %w", err)
 	}
-	r, err := startRig(ctx, bin, config, "plans", upstream)
+	d, err := startDemo(ctx, bin, config, "plans", upstream)
 	if err != nil {
 		return err
 	}
-	defer r.close()
+	defer d.close()
 	fmt.Print("A throwaway daemon is running, with a sandbox ad account behind it. It is cooperative:\n" +
 		"agent and owner share your account, so nothing is isolated.\n")
 
-	if err = walkPlans(ctx, r); errors.Is(err, errDeclined) {
+	if err = walkPlans(ctx, d); errors.Is(err, errDeclined) {
 		fmt.Println("You did not approve the plan, so no call was made. Run `make try-plans` again and answer y to see the rest.")
 		return nil
 	}
 	return err
 }
 
-func walkPlans(ctx context.Context, r *rig) error {
+func walkPlans(ctx context.Context, d *demo) error {
 	step("1. A read passes straight through.")
-	if err := showCampaigns(ctx, r); err != nil {
+	if err := showCampaigns(ctx, d); err != nil {
 		return err
 	}
 
 	step("2. The agent asks for $500 a day. A rule refuses that before it reaches you.")
-	_, err := r.call(ctx, "propose_budget_change", budgetArgs{"1001", 500})
+	_, err := d.call(ctx, "propose_budget_change", budgetArgs{"1001", 500})
 	refusal, refused := errors.AsType[*gate.Error](err)
 	if !refused || refusal.Code != gate.CodeChecksFailed {
 		return errors.Join(errors.New("the cap did not refuse $500"), err)
@@ -63,35 +63,35 @@ func walkPlans(ctx context.Context, r *rig) error {
 	fmt.Printf("Refused: %s\n", escape.Line(refusal.Message))
 
 	step("3. It asks for $55. That becomes a plan, and the daemon makes the call once you approve.")
-	raise, err := r.call(ctx, "propose_budget_change", budgetArgs{"1001", 55})
+	raise, err := d.call(ctx, "propose_budget_change", budgetArgs{"1001", 55})
 	if err == nil {
-		err = settle(ctx, r, raise, gate.Applied)
+		err = reviewPlan(ctx, d, raise, gate.Applied)
 	}
 	if err != nil {
 		return err
 	}
 
 	step("4. Drift: a budget changes while a plan for it waits. Approve the plan, and no call is made.")
-	if err := drift(ctx, r); err != nil {
+	if err := drift(ctx, d); err != nil {
 		return err
 	}
 
 	step("5. The agent asks to undo the first change. An undo is a plan too.")
-	undo, err := r.call(ctx, "propose_undo", planArgs{raise.ID})
+	undo, err := d.call(ctx, "propose_undo", planArgs{raise.ID})
 	if err == nil {
-		err = settle(ctx, r, undo, gate.Applied)
+		err = reviewPlan(ctx, d, undo, gate.Applied)
 	}
 	if err != nil {
 		return err
 	}
 
 	step("6. The first budget is back, and the colleague's change stands.")
-	return showCampaigns(ctx, r)
+	return showCampaigns(ctx, d)
 }
 
 func step(text string) { fmt.Printf("\n== %s\n\n", text) }
 
-func showCampaigns(ctx context.Context, r *rig) error {
+func showCampaigns(ctx context.Context, d *demo) error {
 	var account struct {
 		Campaigns []struct {
 			ID, Name, Status string
@@ -99,20 +99,20 @@ func showCampaigns(ctx context.Context, r *rig) error {
 		}
 	}
 	fmt.Println("agent> list_campaigns")
-	err := callTool(ctx, r.session, "list_campaigns", struct{}{}, &account)
+	err := callTool(ctx, d.session, "list_campaigns", struct{}{}, &account)
 	for _, c := range account.Campaigns {
 		fmt.Println(escape.Line(fmt.Sprintf("  %s  %-20s  %-7s  $%s a day", c.ID, c.Name, c.Status, c.DailyBudget)))
 	}
 	return err
 }
 
-// settle has a plan reviewed, and shows what the agent then hears. It stops the walk at any state but want.
-func settle(ctx context.Context, r *rig, p api.Proposal, want gate.State) error {
+// reviewPlan has a plan reviewed, and shows what the agent is then told. It stops the walk at any state but want.
+func reviewPlan(ctx context.Context, d *demo, p api.Proposal, want gate.State) error {
 	fmt.Printf("Plan %s is %s.\n\n", p.ID, p.State)
-	if err := r.review(ctx, p); err != nil {
+	if err := d.review(ctx, p); err != nil {
 		return err
 	}
-	p, err := r.call(ctx, "get_plan", planArgs{p.ID})
+	p, err := d.call(ctx, "get_plan", planArgs{p.ID})
 	if err != nil {
 		return err
 	}
@@ -123,13 +123,13 @@ func settle(ctx context.Context, r *rig, p api.Proposal, want gate.State) error 
 	return nil
 }
 
-func drift(ctx context.Context, r *rig) error {
-	cut, err := r.call(ctx, "propose_budget_change", budgetArgs{"1002", 50})
+func drift(ctx context.Context, d *demo) error {
+	cut, err := d.call(ctx, "propose_budget_change", budgetArgs{"1002", 50})
 	if err != nil {
 		return err
 	}
-	sandbox := r.command("adsandbox")
-	sandbox.Dir = filepath.Join(r.State, "upstreams", upstream)
+	sandbox := d.command("adsandbox")
+	sandbox.Dir = filepath.Join(d.State, "upstreams", upstream)
 	colleague, err := mcp.NewClient(&mcp.Implementation{Name: "colleague", Version: api.Version}, nil).Connect(ctx, &mcp.CommandTransport{Command: sandbox}, nil)
 	if err != nil {
 		return fmt.Errorf("cannot start adsandbox: %w", err)
@@ -139,5 +139,5 @@ func drift(ctx context.Context, r *rig) error {
 	if err := callTool(ctx, colleague, "set_budget", budgetArgs{"1002", 95}, &struct{}{}); err != nil {
 		return err
 	}
-	return settle(ctx, r, cut, gate.Failed)
+	return reviewPlan(ctx, d, cut, gate.Failed)
 }

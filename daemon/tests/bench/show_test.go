@@ -19,7 +19,7 @@ func sourceFile(changed func(function int) bool) string {
 	var text strings.Builder
 	for i := 0; text.Len() < 500<<10; i++ {
 		name := map[bool]string{false: "before", true: "after_"}[changed(i)]
-		fmt.Fprintf(&text, `// handle%04d answers one request, and logs what the %s step made of it.
+		fmt.Fprintf(&text, `// handle%04d answers one request, and logs what the %s step made of it, with the account and the query.
 func handle%04[1]d(ctx context.Context, r *request, log *slog.Logger) error {
     value, err := %[2]s%04[1]d(ctx, r.account, r.query, defaultOptions)
     if err != nil {

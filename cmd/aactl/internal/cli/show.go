@@ -24,7 +24,9 @@ import (
 const (
 	// driftTimeout is how long a slow upstream can hold up a proposal's display.
 	driftTimeout = 2 * time.Second
-	fullUsage    = "also show the unchanged lines, and the details that are left out"
+	// slowReview is when `aactl show` starts the drift check without waiting for the review.
+	slowReview = 5 * time.Millisecond
+	fullUsage  = "also show the unchanged lines, and the details that are left out"
 )
 
 func (a *app) show() *cobra.Command {
@@ -56,6 +58,11 @@ goes through $PAGER, or else less.`,
 		case (*raw || attached) && isTerminal(a.out.File):
 			return fmt.Errorf("raw bytes could control this terminal; send them to a pipe or a file, or read them with `aactl show %s`", escape.Word(args[0]))
 		}
+		checkDrift := a.driftCheck(cmd.Context(), args[0])
+		if !*raw && !attached && !a.json {
+			// A review that is slow to come is a large one, whose value is slow to read again too.
+			defer time.AfterFunc(slowReview, func() { checkDrift() }).Stop()
+		}
 		r, err := a.client.Review(cmd.Context(), args[0])
 		switch {
 		case err != nil:
@@ -70,7 +77,7 @@ goes through $PAGER, or else less.`,
 		case a.json:
 			return a.out.json(r)
 		}
-		layout, drift := a.layOut(cmd.Context(), a.out.style(), r)
+		layout, drift := a.layOut(a.out.style(), r, checkDrift)
 		rows := layout.Show(drift, time.Now())
 		if *noPager {
 			return a.out.lines(rows...)
@@ -91,15 +98,18 @@ func (a *app) writeAttachment(ctx context.Context, r api.Review, name string) er
 	return gate.Errorf(gate.CodeNotFound, "%s has no attachment %s; it has: %s", r.ID, escape.Word(name), cmp.Or(strings.Join(names, ", "), "none"))
 }
 
-// layOut draws r, and meanwhile asks whether its target has drifted. drift is nil if it has no such target.
-func (a *app) layOut(ctx context.Context, style render.Style, r api.Review) (layout render.Layout, drift *api.Drift) {
-	var check sync.WaitGroup
-	if r.CanDrift {
-		check.Go(func() { drift = new(decision.CheckDrift(ctx, a.client, r.ID, driftTimeout)) })
+// driftCheck returns a function that asks, once, whether a proposal's target has drifted.
+func (a *app) driftCheck(ctx context.Context, id string) func() api.Drift {
+	return sync.OnceValue(func() api.Drift { return decision.CheckDrift(ctx, a.client, id, driftTimeout) })
+}
+
+// layOut draws r while its drift is checked. The drift is nil if r has no target that can move.
+func (a *app) layOut(style render.Style, r api.Review, checkDrift func() api.Drift) (render.Layout, *api.Drift) {
+	if !r.CanDrift {
+		return style.Layout(r, a.full), nil
 	}
-	layout = style.Layout(r, a.full)
-	check.Wait()
-	return layout, drift
+	go checkDrift()
+	return style.Layout(r, a.full), new(checkDrift())
 }
 
 // page prints rows, through a pager if they overflow a terminal.

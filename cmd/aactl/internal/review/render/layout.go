@@ -67,7 +67,7 @@ func (l Layout) more(how string) []string {
 	if l.leftOut == nil {
 		return nil
 	}
-	return l.style.field("More", how+" adds "+strings.Join(l.leftOut, ", "), faint)
+	return l.style.field("More", how+" adds "+strings.Join(l.leftOut, " and "), faint)
 }
 
 func (l Layout) fullCommand() string { return fmt.Sprintf("`aactl show %.8s --full`", l.review.ID) }
@@ -184,6 +184,12 @@ func (s Style) invisible(r api.Review) []string {
 		n = escape.Count(strings.TrimPrefix(r.Payload, "\uFEFF"))
 	} else {
 		n = hiddenIn(jsontext.Value(r.Payload))
+	}
+	for _, section := range r.Sections {
+		// A large value after is stored beside the payload.
+		if v := section.After; v != nil && v.Digest != r.Digest && v.Format == gate.FormatJSON {
+			n += hiddenIn(jsontext.Value(v.Content))
+		}
 	}
 	if n == 0 {
 		return nil

@@ -68,7 +68,7 @@ func (s Style) field(label, value string, color sgr) []string {
 	if value == "" {
 		return nil
 	}
-	return s.hang(fmt.Sprintf("%-10s", label+":"), bold, value, color)
+	return s.hang(fmt.Sprintf("%-9s ", label+":"), bold, value, color)
 }
 
 func (s Style) outcome(p api.Proposal) []string {

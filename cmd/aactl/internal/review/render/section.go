@@ -10,6 +10,7 @@ import (
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
+	"agentapprovals/gate/escape"
 )
 
 // body is a review's sections, drawn.
@@ -70,7 +71,7 @@ func (s Style) diffSection(b *body, section gate.Section, r api.Review, full boo
 		}
 	}
 	b.rows = slices.Concat(b.rows, heading, c.rows, h.overflow)
-	const unchanged = "what is unchanged"
+	const unchanged = "the unchanged rest"
 	if (c.leftOut+c.leftOutMembers > 0 || c.shortened) && !slices.Contains(b.leftOut, unchanged) {
 		b.leftOut = append(b.leftOut, unchanged)
 	}
@@ -86,8 +87,19 @@ func (s Style) section(section gate.Section) (rows []string) {
 		rows = s.title(section.Title)
 	}
 	o := outline{style: s}
+	named := false
 	for _, f := range section.Fields {
-		o.field(f)
+		switch {
+		case f.Name != nil:
+			named = true
+			o.field(f, 1)
+		case named: // It describes the field above, and must not pass for one that the agent named.
+			o.field(f, 2)
+		case section.Title == "" && f.Value == nil: // The gate's own remark belongs to no heading.
+			o.rows = append(o.rows, s.Field(escape.Line(f.Label), f.Text)...)
+		default:
+			o.field(f, 1)
+		}
 	}
 	return slices.Concat(rows, o.rows, s.text(section.Text))
 }
@@ -116,7 +128,7 @@ func (s Style) quotedLine(line string) []string {
 }
 
 // field adds a labelled value. What an agent wrote is in quotes, and the gate's own words are not.
-func (o *outline) field(f gate.Field) {
+func (o *outline) field(f gate.Field, level int) {
 	o.style.exact = true
 	head := label(f.Label)
 	if f.Name != nil {
@@ -128,14 +140,14 @@ func (o *outline) field(f gate.Field) {
 	}
 	head += ":"
 	if f.Text != "" || f.Value == nil {
-		o.row(strings.TrimSuffix(head+" "+f.Text, " "), 1)
+		o.row(strings.TrimSuffix(head+" "+f.Text, " "), level)
 	}
 	switch {
 	case f.Value == nil:
 	case f.Value.Format == gate.FormatJSON:
-		o.json(head, jsontext.Value(f.Value.Content), 1)
+		o.json(head, jsontext.Value(f.Value.Content), level)
 	default:
-		o.string(head, f.Value.Content, 1)
+		o.string(head, f.Value.Content, level)
 	}
 }
 

@@ -96,7 +96,7 @@ func printable(text string) bool {
 			return false
 		}
 	}
-	return escape.Line(text) == text
+	return !strings.Contains(text, "<") || escape.Line(text) == text
 }
 
 // cell is a character or a mark: what is never split between rows.

@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -139,6 +140,11 @@ func (o *outline) text(head, text string, level int) {
 
 // hiddenIn counts the invisible characters of a JSON value's strings, however they are spelt.
 func hiddenIn(v jsontext.Value) (n int) {
+	// Decoding is slow, and most large values are ASCII with no escape that could stand for such a character.
+	if !slices.ContainsFunc(v, func(b byte) bool { return b > '~' }) &&
+		!slices.ContainsFunc([]string{`\u`, `\b`, `\f`, `\r`}, func(code string) bool { return bytes.Contains(v, []byte(code)) }) {
+		return 0
+	}
 	for d := decoder(v); ; {
 		token, err := d.ReadToken()
 		if err != nil {
