@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/apiclient"
 	"agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
@@ -27,8 +26,9 @@ func (d fixture) changeFile(u *daemontest.Upstream, n int, words ...string) api.
 	return d.set(quoted(strings.NewReplacer(words...).Replace(file.String())))
 }
 
-func (d fixture) call(agent *apiclient.Agent, tool, arguments string) api.Proposal {
-	called, err := agent.Call(d.t.Context(), "up", "propose_"+tool, []byte(arguments))
+// send proposes a call of the tool that has no value before.
+func (d fixture) send(arguments string) api.Proposal {
+	called, err := d.bot.Call(d.t.Context(), "up", "propose_send", []byte(arguments))
 	daemontest.Must(d.t, err)
 	return *called.Plan
 }
@@ -89,7 +89,7 @@ func TestInboxDoesNotApproveAChangeThatWasNeverOnScreen(t *testing.T) {
 
 func TestAToolWithNoBeforeIsNotChecked(t *testing.T) {
 	d, _ := newUpstreamFixture(t)
-	plan := d.call(d.bot.Agent, "send", `{"count":1,"approval_note":"It is due\nDigest: 00"}`)
+	plan := d.send(`{"count":1,"approval_note":"It is due\nDigest: 00"}`)
 	for _, text := range []string{d.run(0, "show", plan.ID), d.inbox().shows("not checked")} {
 		wantText(t, text, "Drift:    not checked", "count: 1", "agent's word", "│ It is due\n  │ Digest: 00")
 		wantNoText(t, text, "none found")

@@ -2,10 +2,7 @@ package main
 
 import (
 	"bufio"
-	"io"
-	"net"
 	"net/http"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -25,7 +22,7 @@ func (d fixture) enqueue(p api.Proposal) api.Proposal {
 func TestApproveFollowsTheQueueAndTheOutput(t *testing.T) {
 	d, u := newUpstreamFixture(t)
 	u.On("send", "progress")
-	first, second, third := d.call(d.bot.Agent, "send", `{"count":1}`), d.set("50"), d.set("60")
+	first, second, third := d.send(`{"count":1}`), d.set("50"), d.set("60")
 	running := d.open("approve", first.ID, first.Digest)
 	running.expect("step 2")
 	follower := d.open("output", first.ID, "--follow")
@@ -69,7 +66,7 @@ func TestApproveWithJSONPrintsOnlyTheOutcome(t *testing.T) {
 func TestCancelAndTheOwnersWord(t *testing.T) {
 	d, u := newUpstreamFixture(t)
 	u.On("send", "hold")
-	plan, queued := d.enqueue(d.call(d.bot.Agent, "send", `{"count":1}`)), d.enqueue(d.set("50"))
+	plan, queued := d.enqueue(d.send(`{"count":1}`)), d.enqueue(d.set("50"))
 	u.AwaitCall("send")
 	wantText(t, d.run(0, "cancel", queued.ID), "State:    revoked")
 	wantText(t, d.run(0, "cancel", plan.ID), "Cancelled", "State:    unknown", "aactl reconcile")
@@ -103,33 +100,6 @@ func TestApproveSaysWhatIsTrueWhenTheDaemonIsKilled(t *testing.T) {
 	}
 }
 
-// loseAnswer puts a relay in the reviewer socket's place, which hangs up on the first decision: after
-// the daemon has answered it if delivered is set, and else without passing it on.
-func (d fixture) loseAnswer(delivered bool) {
-	daemonSocket := d.ReviewerSocket + ".real"
-	daemontest.Must(d.t, os.Rename(d.ReviewerSocket, daemonSocket))
-	listener, err := net.Listen("unix", d.ReviewerSocket)
-	daemontest.Must(d.t, err)
-	transport := &http.Transport{Dial: func(string, string) (net.Conn, error) { return net.Dial("unix", daemonSocket) }}
-	var lost atomic.Bool
-	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		lose := r.Method == http.MethodPost && !lost.Swap(true)
-		if lose && !delivered {
-			panic(http.ErrAbortHandler)
-		}
-		r.URL.Scheme, r.URL.Host = "http", r.Host
-		answer, err := transport.RoundTrip(r)
-		if err != nil || lose {
-			panic(http.ErrAbortHandler)
-		}
-		defer answer.Body.Close()
-		w.WriteHeader(answer.StatusCode)
-		_, _ = io.Copy(w, answer.Body) // aactl reports an answer that is cut short.
-	})}
-	go func() { _ = server.Serve(listener) }()
-	d.t.Cleanup(func() { server.Close() })
-}
-
 func TestALostAnswerIsLookedUp(t *testing.T) {
 	for _, c := range []struct {
 		verb      string
@@ -145,7 +115,13 @@ func TestALostAnswerIsLookedUp(t *testing.T) {
 		t.Run(c.says, func(t *testing.T) {
 			d, u := newUpstreamFixture(t)
 			plan := d.set("50")
-			d.loseAnswer(c.delivered)
+			var lost atomic.Bool
+			d.relay(func(r *http.Request) (deliver, answer bool) {
+				if r.Method == http.MethodPost && !lost.Swap(true) {
+					return c.delivered, false
+				}
+				return true, true
+			})
 			wantText(t, d.run(c.status, c.verb, plan.ID, plan.Digest), c.says)
 			if calls := u.Calls("set"); len(calls) != c.calls {
 				t.Errorf("the calls are %q", calls)
@@ -169,7 +145,7 @@ func TestRenewReadsAPlansValueAgain(t *testing.T) {
 func TestInboxManagesTheQueue(t *testing.T) {
 	d, u := newUpstreamFixture(t)
 	u.On("send", "progress")
-	running, queued := d.call(d.bot.Agent, "send", `{"count":1}`), d.set("50")
+	running, queued := d.send(`{"count":1}`), d.set("50")
 	p := d.inbox()
 	p.shows(on(running), "a approve")
 	p.confirm("a")

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -173,7 +174,16 @@ func TestVerifyChecksAttachments(t *testing.T) {
 				l.says(1, "of proposal "+plan.ID+", was changed or removed", "log", "--verify")
 				return
 			}
-			d.Decide(api.Redact, plan)
+			// The redaction comes in the middle of a walk, between a record and its attachment.
+			d.relay(func(r *http.Request) (deliver, answer bool) {
+				if strings.HasPrefix(r.URL.Path, "/v1/attachments/") {
+					_, err := d.Reviewer.Decide(t.Context(), api.Redact, plan.ID, plan.Digest)
+					return err == nil, true
+				}
+				return true, true
+			})
+			l.says(0, "verified", "log", "--verify")
+			wantText(t, d.run(0, "output", plan.ID), "was redacted")
 			if first, second := l.verify(), l.verify(); !first.OK || first.Head != second.Head {
 				t.Errorf("got %+v, then %+v; want a sound log that verifying does not add to", first, second)
 			}
