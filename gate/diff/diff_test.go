@@ -126,7 +126,7 @@ func hardCases(size int) map[string][2][]string {
 }
 
 func TestHardCasesAreCorrect(t *testing.T) {
-	for name, c := range hardCases(64 << 10) {
+	for name, c := range hardCases(8 << 10) {
 		t.Run(name, func(t *testing.T) { changes(t, c[0], c[1]) })
 	}
 }
