@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -120,4 +122,30 @@ func TestApprovalNote(t *testing.T) {
 	}
 	undo := h.Proposal("propose_undo", json.RawMessage(`{"plan_id":"`+p.ID+`","approval_note":"Sales fell again"}`))
 	wantText(t, encoded(t, d.Review(undo.ID).Contents), "Sales fell again")
+}
+
+func TestGetPlanGivesTheEndOfALongOutput(t *testing.T) {
+	t.Parallel()
+	const lines = 200
+	server := mcp.NewServer(&mcp.Implementation{Name: "builder"}, nil)
+	server.AddTool(&mcp.Tool{Name: "build", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		for i := 1; i <= lines; i++ {
+			message := fmt.Sprint(strings.Repeat("é", 400), " line ", i)
+			if err := r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: r.Params.GetProgressToken(), Progress: float64(i), Message: message}); err != nil {
+				return nil, err
+			}
+		}
+		return &mcp.CallToolResult{}, nil
+	})
+	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	t.Cleanup(web.Close)
+	d := dt.Start(t, fmt.Sprintf("[upstream.builder]\nurl = %q\n", web.URL))
+	h := d.Agent("a").Host("plans", "builder")
+	p := d.Decide(api.Approve, h.Proposal("propose_build", members()))
+	var got struct{ Output string }
+	dt.Must(t, h.Call(t.Context(), "get_plan", dt.PlanArgs{PlanID: p.ID, WaitSeconds: 30}, &got))
+	wantText(t, got.Output, "[earlier output omitted]\n", fmt.Sprint("é line ", lines))
+	if len(got.Output) > 8<<10 {
+		t.Errorf("the output has %d bytes", len(got.Output))
+	}
 }

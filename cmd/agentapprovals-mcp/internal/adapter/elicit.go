@@ -39,7 +39,7 @@ func hasForms(host *mcp.ClientCapabilities) bool {
 	return host != nil && host.Elicitation != nil && (host.Elicitation.Form != nil || host.Elicitation.URL == nil)
 }
 
-// answersForm reports whether a call claims to return a form. The SDK does not check the claim.
+// answersForm reports whether a call claims to answer a form. The SDK does not check the claim.
 func answersForm(request *mcp.CallToolRequest) bool {
 	return request.Params.RequestState != "" || len(request.Params.InputResponses) > 0
 }
@@ -74,7 +74,7 @@ func (f *forms) elicit(ctx context.Context, w waiter, form *mcp.ElicitParams, p 
 	return reply
 }
 
-// take returns the form that a call returns, if it is open and was sent for the same request.
+// take returns the form that a call answers, if it is open and was sent for the same request.
 func (f *forms) take(request *mcp.CallToolRequest, checkpoint api.CheckpointRequest) (openForm, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -56,7 +56,7 @@ func (c *Client) tail(ctx context.Context, id string, seen gate.State, offset in
 		if err != nil {
 			return now, err
 		}
-		// A short page is the last one so far. Reading on could chase a call that never stops writing.
+		// A short page means that no more output is there yet.
 		last := now.Done || len(now.Output) < maxOutputBytes
 		output, offset = lastBytes(output+now.Output, maxOutputBytes), now.Offset
 		if last {
