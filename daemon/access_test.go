@@ -36,6 +36,10 @@ var (
 		"GET /v1/proposals":                      {suffix: "?kind=document"},
 		"GET /v1/proposals/{id}":                 {other: gate.CodeNotFound},
 		"POST /v1/proposals/{id}/export":         {own: gate.CodeWrongState, other: gate.CodeNotFound},
+		"GET /v1/proposals/{id}/progress":        {other: gate.CodeNotFound},
+		"POST /v1/proposals/{id}/withdraw":       {own: gate.CodeInvalid, other: gate.CodeNotFound},
+		"POST /v1/proposals/{id}/claim":          {body: `{"asker":"x"}`, own: gate.CodeWrongState, other: gate.CodeNotFound},
+		"POST /v1/attachments":                   {body: "content"},
 		"GET /v1/upstreams/{name}/tools":         {},
 		"POST /v1/upstreams/{name}/tools/{tool}": {body: `{}`},
 		"POST /v1/upstreams/{name}/undo":         {body: `{"plan_id":"PLAN"}`, own: gate.CodeInvalid, other: gate.CodeNotFound},
@@ -61,6 +65,12 @@ var (
 		"POST /v1/proposals/{id}/renew":     {body: digestBody, own: gate.CodeWrongState},
 		"POST /v1/proposals/{id}/reconcile": {body: digestBody, own: gate.CodeWrongState},
 		"POST /v1/proposals/{id}/abandon":   {body: digestBody, own: gate.CodeWrongState},
+		"POST /v1/proposals/{id}/export":    {body: digestBody, own: gate.CodeWrongState},
+		"POST /v1/proposals/{id}/cancel":    {body: digestBody, own: gate.CodeWrongState},
+		"POST /v1/proposals/{id}/redact":    {body: digestBody, own: gate.CodeWrongState},
+		"POST /v1/prune":                    {body: `{"before":"2020-01-01T00:00:00Z"}`},
+		"GET /v1/proposals/{id}/progress":   {},
+		"GET /v1/attachments/{digest}":      {},
 		"GET /v1/upstreams":                 {},
 		"GET /v1/upstreams/{name}":          {},
 		"POST /v1/upstreams/{name}/accept":  {body: digestBody, own: gate.CodeWrongState},
@@ -76,6 +86,8 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 	d := dt.StartIsolated(t, dt.NewUpstream(t, dt.ServiceUID).Config("spare"))
 	a, b := d.AgentAs("a", dt.AgentUID), d.AgentAs("b", dt.OtherUID)
 	d.AgentAs("spare", dt.OtherUID)
+	_, err := a.Upload(ctx, strings.NewReader("content"), 7)
+	dt.Must(t, err)
 	callers := map[string]uint32{
 		"agent": dt.AgentUID, "other agent": dt.OtherUID, "owner": dt.OwnerUID,
 		"root": 0, "service account": dt.ServiceUID, "stranger": dt.StrangerUID,
@@ -84,7 +96,7 @@ func TestEveryRouteAgainstEveryCaller(t *testing.T) {
 	want(t, "the number of rows", len(agentAccess)+len(reviewerAccess), len(agentRoutes)+len(reviewerRoutes))
 
 	try := func(t *testing.T, p api.Proposal, pattern string, row access, socket string, uid uint32, token string) (gate.Code, string) {
-		fill := strings.NewReplacer("{id}", p.ID, "{name}", "spare", "{tool}", "get", "PLAN", p.ID, "DIGEST", p.Digest)
+		fill := strings.NewReplacer("{id}", p.ID, "{name}", "spare", "{tool}", "get", "{digest}", gate.Digest([]byte("content")), "PLAN", p.ID, "DIGEST", p.Digest)
 		method, path, _ := strings.Cut(pattern, " ")
 		return raw(t, dt.DialAs(socket, uid), token, method, fill.Replace(path)+row.suffix, fill.Replace(row.body))
 	}
@@ -136,7 +148,7 @@ func TestProposerHasNoMethodThatDecides(t *testing.T) {
 	for m := range reflect.TypeFor[*gate.Proposer]().Methods() {
 		methods = append(methods, m.Name)
 	}
-	want(t, "the agent's methods", strings.Join(methods, " "), "Agent Export List NoteRead Propose Status Verify Wait")
+	want(t, "the agent's methods", strings.Join(methods, " "), "Agent Claim Export List NoteRead Progress Propose Upload Verify Wait Withdraw")
 }
 
 func TestStrangerIsRefusedBeforeParsing(t *testing.T) {

@@ -38,19 +38,20 @@ func TestDriftAndHistoryOfAPlan(t *testing.T) {
 		return d
 	}
 	p := r.set("50")
-	want(t, "the drift", drift(p), api.Drift{})
-	want(t, "a document's drift", drift(r.a.Submit(dt.Document("T"))), api.Drift{})
+	want(t, "the drift", drift(p), api.Drift{Checked: true})
+	want(t, "a document being checked", drift(r.a.Submit(dt.Document("T"))).Checked, false)
+	want(t, "the drift of a tool with no value before", drift(r.plan("send", "{}")), api.Drift{Message: "the config does not say how to read what send changes"})
 
 	r.u.On("get", refused)
-	want(t, "an unreadable value counting as drift", drift(p).Drifted, false)
+	want(t, "an unreadable value counting as drift", drift(p).Drifted || drift(p).Checked, false)
 	wantIn(t, drift(p).Message, "over quota")
 	r.u.On("get", "")
 
 	r.u.Put("value", "41")
-	want(t, "the drift", drift(p), api.Drift{Drifted: true, Message: "the value was 40 when this was proposed, and is now 41"})
+	want(t, "the drift", drift(p), api.Drift{Drifted: true, Checked: true, Message: "the value was 40 when this was proposed, and is now 41"})
 	want(t, "the steps", steps(r.Daemon, p.ID), "proposed")
 	want(t, "the outcome", outcome(r.Decide(api.Approve, p)), "failed drift")
-	want(t, "a closed plan's drift", drift(p), api.Drift{})
+	want(t, "a closed plan being checked", drift(p).Checked, false)
 	r.wantCalls("set")
 
 	r.set("60")

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"agentapprovals/daemon/api"
 	dt "agentapprovals/daemon/tests/daemontest"
@@ -41,12 +42,19 @@ func TestClaimedPlanOutlivesItsApproverAndSIGTERM(t *testing.T) {
 	hangUp()
 	<-done
 	r.Signal(syscall.SIGTERM)
-	dt.Eventually(t, "the sockets to close", func() bool { _, err := r.Reviewer.Status(ctx); return err != nil })
+	// Until the call ends the owner is served, and no other plan is taken on.
+	dt.Eventually(t, "the stop to begin", func() bool {
+		other := r.plan("send", fmt.Sprintf(`{"count":%d}`, time.Now().UnixNano()))
+		_, err := r.Reviewer.NoWait().Decide(ctx, api.Approve, other.ID, other.Digest)
+		return err != nil && gate.Refusal(err).Code == gate.CodeUnavailable
+	})
+	r.WantState(p.ID, gate.Running)
 	r.u.On("set", "")
 	dt.Eventually(t, "the exit", func() bool { return !r.Running() })
 	want(t, "the processes left", r.u.Alive(), 0)
 	r.Start()
 	want(t, "the outcome", outcome(r.Review(p.ID).Proposal), "applied verified")
+	r.wantCalls("send")
 }
 
 func TestCrashAfterTheClaimRepeatsNothing(t *testing.T) {
@@ -110,7 +118,7 @@ func TestWaitingPlanMeetsTheConfigOfItsTurn(t *testing.T) {
 			first := r.approving(ctx, one)
 			r.u.AwaitCall("send")
 			second := r.approving(ctx, two)
-			dt.Eventually(t, "the second claim", func() bool { return r.Review(two.ID).State == gate.Running })
+			dt.Eventually(t, "the second approval", func() bool { return r.Review(two.ID).Queued })
 			r.Reload(config(r.u))
 			r.u.On("send", "")
 			want(t, "the outcomes", <-first+", "+<-second, "applied, "+ends)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 	"agentapprovals/store"
@@ -58,8 +59,7 @@ func TestNothingInABackupHappensTwice(t *testing.T) {
 	}
 	_, err = r.a.Export(ctx, approved.ID)
 	dt.WantCode(t, err, gate.CodeWrongState)
-	_, err = r.Reviewer.Decide(ctx, api.Renew, plan.ID, plan.Digest)
-	dt.WantCode(t, err, gate.CodeWrongState)
+	wantIn(t, r.Decide(api.Renew, plan).Message, "may have been carried out")
 	r.wantCalls("send", `{"count":1}`)
 	r.wantCalls("set", `{"value":50}`)
 
@@ -76,6 +76,49 @@ func TestNothingInABackupHappensTwice(t *testing.T) {
 	r.Stop()
 	r.Start()
 	r.WantState(fresh.ID, gate.Pending)
+}
+
+func TestPlainCopyThatIsPutBackIsARestore(t *testing.T) {
+	r := newRig(t, "")
+	document, plan := r.Decide(api.Approve, r.a.Submit(dt.Document("A"))), r.plan("send", "{}")
+	r.Stop()
+	copied := filepath.Join(t.TempDir(), "db")
+	dt.Must(t, os.CopyFS(copied, os.DirFS(r.Database())))
+	r.Start()
+	r.WantState(plan.ID, gate.Pending)
+	r.Decide(api.Revoke, document)
+	r.Decide(api.Approve, plan)
+	r.Kill()
+
+	dt.Must(t, os.RemoveAll(r.Database()))
+	dt.Must(t, os.CopyFS(r.Database(), os.DirFS(copied)))
+	r.Start()
+	for _, p := range []api.Proposal{document, plan} {
+		want(t, p.Title, outcome(r.Review(p.ID).Proposal), "expired restored")
+	}
+	r.wantCalls("send", "{}")
+}
+
+func TestEndedTokenStaysEndedInARestore(t *testing.T) {
+	d := dt.Start(t, "")
+	kept, removed, rotated := d.Agent("kept"), d.Agent("removed"), d.Agent("rotated")
+	content := backup(t, d)
+	_, err := d.Reviewer.RemoveAgent(ctx, "removed")
+	dt.Must(t, err)
+	var tokens []string
+	for range 2 {
+		token, hash := apiclient.NewToken()
+		_, err = d.Reviewer.RotateAgent(ctx, "rotated", hash)
+		dt.Must(t, err)
+		tokens = append(tokens, token)
+	}
+	d.Stop()
+	putBack(t, d, content)
+	d.Start()
+	for token, works := range map[string]bool{kept.Token: true, removed.Token: false, rotated.Token: false, tokens[0]: false, tokens[1]: true} {
+		_, err := d.Client(dt.Self(), token).Rules(ctx)
+		want(t, "a token working", err == nil, works)
+	}
 }
 
 func TestKillWhileABackupIsAdopted(t *testing.T) {

@@ -2,6 +2,7 @@ package daemon_test
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -14,7 +15,7 @@ import (
 	"agentapprovals/gate"
 )
 
-func TestWaiterThatHangsUpGivesItsPlaceBack(t *testing.T) {
+func TestWaiterThatHangsUpFreesItsSlot(t *testing.T) {
 	d := dt.Start(t, unlimited+"waiters = 1")
 	a := d.Agent("a")
 	p := a.Submit(dt.Document("T"))
@@ -29,7 +30,7 @@ func TestWaiterThatHangsUpGivesItsPlaceBack(t *testing.T) {
 	}
 	dt.WantCode(t, <-ended, gate.CodeLimit)
 	hangUp()
-	dt.Eventually(t, "the place", func() bool {
+	dt.Eventually(t, "the slot", func() bool {
 		_, err := a.Status(ctx, p.ID, time.Millisecond)
 		return err == nil
 	})
@@ -70,4 +71,29 @@ func TestEveryWaiterOfAnEndedTokenIsTold(t *testing.T) {
 		wantIn(t, dt.WantCode(t, <-ended, gate.CodeUnauthorized).Message, "rotated or removed")
 	}
 	want(t, "the number that had to ask again", dials.Load()-before, 0)
+}
+
+func TestEveryWaiterOnALargeResultIsAnswered(t *testing.T) {
+	// Together the answers are far more than the daemon may hold. BenchmarkWaiters has 1,024 of 4 MB.
+	const waiters, size = 64, 1 << 20
+	u := dt.NewUpstream(t, dt.Self())
+	d := dt.Start(t, fmt.Sprintln(unlimited+"waiters =", waiters)+u.Config("u"))
+	r := rig{d, t, d.Agent("a"), u}
+	u.On("send", `{"content":[{"type":"text","text":"`+strings.Repeat("x", size)+`"}]}`)
+	p := r.plan("send", "{}")
+	ended := make(chan error, waiters+1)
+	for range waiters + 1 {
+		go func() {
+			got, err := r.a.Status(ctx, p.ID, api.MaxWait)
+			if err == nil && len(got.Result) < size {
+				err = fmt.Errorf("the result has %d bytes", len(got.Result))
+			}
+			ended <- err
+		}()
+	}
+	dt.WantCode(t, <-ended, gate.CodeLimit)
+	r.queue(p)
+	for range waiters {
+		dt.Must(t, <-ended)
+	}
 }

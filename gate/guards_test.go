@@ -49,7 +49,10 @@ func TestEndedTokenCommitsNothing(t *testing.T) {
 	r := newRig(t)
 	a, b := r.agent("a", false), r.agent("b", false)
 	p := r.approved(a)
-	r.beforeUpdate = func() { r.remove("a") }
+	r.beforeUpdate = func() {
+		_, err := r.owner.RotateAgent("a", gate.Digest([]byte("another")))
+		dt.Must(t, err)
+	}
 	_, err := a.Export(t.Context(), p.ID)
 	dt.WantCode(t, err, gate.CodeUnauthorized)
 	r.wantStored(p, gate.Approved)
