@@ -92,7 +92,7 @@ func ownersServers(t *testing.T, m *Machine) {
 		socat ABSTRACT-LISTEN:editor,fork EXEC:true >/dev/null 2>&1 & abstract=$!
 		await socat -u /dev/null TCP:127.0.0.1:8888 2>/dev/null; await socat -u /dev/null ABSTRACT-CONNECT:editor 2>/dev/null
 		sudo aactl doctor; aactl run -- socat -u /dev/null ABSTRACT-CONNECT:editor || echo refused; kill $tcp $abstract`)
-	for _, want := range []string{"agents can connect to 127.0.0.1:8888, where the owner's socat", "abstract socket @editor", "but agents can reach"} {
+	for _, want := range []string{"agents can connect to 127.0.0.1:8888, where the owner's socat", "abstract socket @editor", "but see the notes"} {
 		if !strings.Contains(out, want) {
 			t.Errorf("doctor does not say %q:\n%s", want, out)
 		}
