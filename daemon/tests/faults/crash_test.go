@@ -8,46 +8,47 @@ import (
 	"agentapprovals/gate"
 )
 
-const crashKill = "signal=KILL"
+const sigkill = "signal=KILL"
 
-// crashWant is what a kill must leave.
-type crashWant struct {
+// afterCrash is what a kill must leave.
+type afterCrash struct {
 	state   gate.State
 	effects int
-	// stands is whether the destination is as approved.
-	stands bool
+	// inEffect is whether the destination is as approved.
+	inEffect bool
 }
 
-// recovers starts the killed daemon, and tests that asking again finishes the work or repeats nothing.
-func (r *crashRig) recovers(p api.Proposal, answer <-chan error, want crashWant) {
-	r.t.Helper()
+// wantRecovery starts the killed daemon, and tests that asking again finishes the work or repeats nothing.
+func (f *fixture) wantRecovery(p api.Proposal, answer <-chan error, want afterCrash) {
+	f.t.Helper()
 	if <-answer == nil {
-		r.t.Fatal("the daemon answered, so the kill missed its step")
+		f.t.Fatal("the daemon answered, so the kill missed its step")
 	}
-	r.Kill()
-	dt.Eventually(r.t, "the upstream's end", func() bool { return r.u.Alive() == 0 })
-	r.u.On("get", "")
-	r.u.On("set", "")
-	r.Start()
-	r.WantState(p.ID, want.state)
-	r.wantEffects(p, want.effects)
+	f.Kill()
+	f.awaitUpstreamExit()
+	f.upstream.On("get", "")
+	f.upstream.On("set", "")
+	f.Start()
+	f.WantState(p.ID, want.state)
+	f.wantEffects(p, want.effects)
 
 	if want.state == p.State {
-		r.wantCarried(p)
+		f.wantExecutedOnce(p)
 	} else {
-		_, _ = r.carry(p) // What counts is the destination.
-		r.WantState(p.ID, want.state)
+		_, _ = f.execute(p) // What counts is the destination.
+		f.WantState(p.ID, want.state)
 		if want.state == gate.Unknown {
-			if _, err := r.Reviewer.Decide(ctx, api.Reconcile, p.ID, p.Digest); (err == nil) != want.stands {
-				r.t.Errorf("reconcile says %v, and the effect standing is %v", err, want.stands)
+			if _, err := f.Reviewer.Decide(ctx, api.Reconcile, p.ID, p.Digest); (err == nil) != want.inEffect {
+				f.t.Errorf("reconcile says %v, and the effect standing is %v", err, want.inEffect)
 			}
 		}
-		r.wantEffects(p, want.effects)
+		f.wantEffects(p, want.effects)
 	}
-	r.wantVerified()
+	f.wantVerified()
 }
 
 func TestKillAtEveryStepOfAnExport(t *testing.T) {
+	t.Parallel()
 	for _, step := range []struct {
 		name, call       string
 		onFolder, onFile bool
@@ -61,55 +62,57 @@ func TestKillAtEveryStepOfAnExport(t *testing.T) {
 		{name: "during the read-back", call: "read", onFile: true, files: 1},
 	} {
 		t.Run(step.name, func(t *testing.T) {
-			r := newCrashRig(t, "").begin()
-			p := r.ready(api.KindDocument)
+			f := newFixture(t, "").start()
+			p := f.prepare(api.KindDocument)
 			var only []string
 			if step.onFolder {
-				only = []string{r.Exports()}
+				only = []string{f.Exports()}
 			} else if step.onFile {
-				only = []string{r.ExportPath(p.ID)}
+				only = []string{f.ExportPath(p.ID)}
 			}
-			r.Inject(step.call, crashKill, only...)
-			r.recovers(p, r.carrying(p), crashWant{gate.Unknown, step.files, step.files == 1})
+			f.Inject(step.call, sigkill, only...)
+			f.wantRecovery(p, f.executeAsync(p), afterCrash{gate.Unknown, step.files, step.files == 1})
 		})
 	}
 }
 
 func TestKillAtEveryStepOfACall(t *testing.T) {
+	t.Parallel()
 	for _, step := range []struct {
 		name, tool, act string
 		readBack        bool
 		calls           int
-		stands          bool
+		inEffect          bool
 	}{
-		{name: "during the look for drift", tool: "get", act: "hold"},
+		{name: "during the check for drift", tool: "get", act: "hold"},
 		{name: "when the call has arrived", tool: "set", act: "hold", calls: 1},
-		{name: "when the call has had its effect", tool: "set", act: "mute", calls: 1, stands: true},
-		{name: "during the read-back", tool: "set", act: "hold", readBack: true, calls: 1, stands: true},
+		{name: "when the call has had its effect", tool: "set", act: "mute", calls: 1, inEffect: true},
+		{name: "during the read-back", tool: "set", act: "hold", readBack: true, calls: 1, inEffect: true},
 	} {
 		t.Run(step.name, func(t *testing.T) {
-			r := newCrashRig(t, "").begin()
-			p := r.ready(api.KindPlan)
+			f := newFixture(t, "").start()
+			p := f.prepare(api.KindPlan)
 			reach := func(tool string, act func()) {
-				before := len(r.u.Calls(tool))
+				before := len(f.upstream.Calls(tool))
 				act()
-				dt.Eventually(t, "a call of "+tool, func() bool { return len(r.u.Calls(tool)) > before })
+				dt.Eventually(t, "a call of "+tool, func() bool { return len(f.upstream.Calls(tool)) > before })
 			}
 			var answer <-chan error
-			r.u.On(step.tool, step.act)
-			reach(step.tool, func() { answer = r.carrying(p) })
+			f.upstream.On(step.tool, step.act)
+			reach(step.tool, func() { answer = f.executeAsync(p) })
 			if step.readBack {
-				r.u.On("get", "hold")
-				reach("get", func() { r.u.On("set", "") })
+				f.upstream.On("get", "hold")
+				reach("get", func() { f.upstream.On("set", "") })
 			}
-			dt.Eventually(t, "the effect", func() bool { return !step.stands || r.u.Get("value") == "41" })
-			r.Kill()
-			r.recovers(p, answer, crashWant{gate.Unknown, step.calls, step.stands})
+			dt.Eventually(t, "the effect", func() bool { return !step.inEffect || f.upstream.Get("value") == "41" })
+			f.Kill()
+			f.wantRecovery(p, answer, afterCrash{gate.Unknown, step.calls, step.inEffect})
 		})
 	}
 }
 
 func TestKillDuringACommit(t *testing.T) {
+	t.Parallel()
 	// Asked first: skipping later would leave a call held open.
 	dt.NeedRoot(t)
 	dt.NeedProgram(t, "strace")
@@ -123,24 +126,25 @@ func TestKillDuringACommit(t *testing.T) {
 			{name: "between its writes", call: "pwrite64", when: ":when=3"},
 			{name: "before its sync", call: "fdatasync", written: true},
 		} {
-			t.Run(string(kind)+"/the claim, "+step.name, func(t *testing.T) {
-				r := newCrashRig(t, "").begin()
-				p := r.ready(kind)
-				want := crashWant{state: p.State}
-				if step.written {
+			t.Run(string(kind)+"/the request, "+step.name, func(t *testing.T) {
+				f := newFixture(t, "").start()
+				p := f.prepare(kind)
+				want := afterCrash{state: p.State}
+				// An export starts with its claim. A plan starts with its approval, which a start takes back.
+				if step.written && kind == api.KindDocument {
 					want.state = gate.Unknown
 				}
-				r.Inject(step.call, crashKill+step.when, r.wal())
-				r.recovers(p, r.carrying(p), want)
+				f.Inject(step.call, sigkill+step.when, f.wal())
+				f.wantRecovery(p, f.executeAsync(p), want)
 			})
 			t.Run(string(kind)+"/the result, "+step.name, func(t *testing.T) {
-				r := newCrashRig(t, "").begin()
-				p := r.ready(kind)
-				want := crashWant{gate.Unknown, 1, true}
+				f := newFixture(t, "").start()
+				p := f.prepare(kind)
+				want := afterCrash{gate.Unknown, 1, true}
 				if step.written {
-					want.state = crashDone(kind)
+					want.state = doneState(kind)
 				}
-				r.recovers(p, r.carryingUntil(p, func() { r.Inject(step.call, crashKill+step.when, r.wal()) }), want)
+				f.wantRecovery(p, f.executeUntil(p, func() { f.Inject(step.call, sigkill+step.when, f.wal()) }), want)
 			})
 		}
 	}

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -8,24 +9,69 @@ import (
 	"agentapprovals/gate"
 )
 
-// The model is the lifecycle as the manual words it. It shares only names with the gate.
+// The model is the lifecycle as the manual describes it. It shares only names with the gate.
+// This file has what agents and the owner can ask for, and model_queue_test.go has what the daemon does by itself.
 
 const (
 	modelTTL        = time.Hour
 	modelMaxPending = 3
 )
 
+// modelRequest is what an agent asks for. Two that are equal are the same request.
+type modelRequest struct {
+	kind gate.KindName
+	// upstream and tool are set for a plan.
+	upstream, tool string
+	content        int
+}
+
+// modelPayload is what a decision is about: the content and, for a plan, the value before.
+type modelPayload struct{ content, before int }
+
 type modelProposal struct {
-	id, digest string
-	// submitted is the first digest, once there has been an edit.
-	submitted string
-	agent     int
-	kind      gate.KindName
-	// asked is the content as submitted, content as it stands, and before a plan's value before.
-	asked, content, before int
-	state                  gate.State
-	deadline, turnedDown   time.Time
-	written                bool
+	modelRequest
+	agent             int
+	original, current modelPayload
+	// The gate chooses these, and the test copies them from its answers.
+	id, digest, originalDigest string
+
+	state gate.State
+	code  gate.Code
+	steps []gate.EventType
+
+	deadline, declinedAt, editedAt time.Time
+	written, redacted              bool
+	call                           modelCall
+}
+
+func (p *modelProposal) String() string {
+	return fmt.Sprintf("%s %v of agent %d, %s %s after %v", p.id, p.modelRequest, p.agent, p.state, p.code, p.steps)
+}
+
+func (p *modelProposal) move(event gate.EventType, to gate.State, code gate.Code) {
+	p.steps, p.state, p.code = append(p.steps, event), to, code
+}
+
+func (p *modelProposal) edited() bool { return p.current != p.original }
+
+// canExpire is true until a proposal is answered, and then for as long as the gate has yet to carry it out.
+func (p *modelProposal) canExpire() bool {
+	return p.state == gate.Pending || p.state == gate.Approved && p.kind != api.KindCheckpoint
+}
+
+func (p *modelProposal) closed() bool {
+	return !p.canExpire() && p.state != gate.Running && p.state != gate.Unknown
+}
+
+// answersRepeats reports whether the same request gets p again, in place of a new proposal.
+func (p *modelProposal) answersRepeats() bool {
+	switch {
+	case p.redacted && p.state == gate.Expired:
+		return false
+	case p.kind == api.KindDocument || !p.closed():
+		return true
+	}
+	return time.Since(p.declinedAt) < modelTTL || p.edited() && time.Since(p.editedAt) < modelTTL
 }
 
 type modelKey struct {
@@ -34,54 +80,65 @@ type modelKey struct {
 }
 
 type model struct {
-	all            []*modelProposal
-	keys           map[modelKey]*modelProposal
-	value, effects int
+	all     []*modelProposal
+	keys    map[modelKey]*modelProposal
+	removed map[int]bool
+	// queue holds the approved plans of every upstream, in the order of their approvals.
+	queue  []*modelProposal
+	values map[string]int
+	// effects lists each call that was sent and each export that was attempted.
+	effects []modelRequest
 }
 
-// modelGrounds are the codes that a call may be refused with. If there is none it must succeed.
-type modelGrounds []gate.Code
+func newModel() *model {
+	return &model{keys: map[modelKey]*modelProposal{}, removed: map[int]bool{}, values: map[string]int{}}
+}
 
-func (g *modelGrounds) add(applies bool, code gate.Code) {
+// refusals are the codes that a request may be refused with. If there is none it must succeed.
+type refusals []gate.Code
+
+func (r *refusals) add(applies bool, code gate.Code) {
 	if applies {
-		*g = append(*g, code)
+		*r = append(*r, code)
 	}
 }
 
-func (m *model) expire() {
-	for _, p := range m.all {
-		open := p.state == gate.Pending || p.state == gate.Approved && p.kind == api.KindDocument
-		if open && !time.Now().Before(p.deadline) {
-			p.state = gate.Expired
+// draft returns the payload that r would have now with this content, and whether that passes its checks.
+func (m *model) draft(r modelRequest, content int) (modelPayload, bool) {
+	if r.tool == toolSet {
+		return modelPayload{content, m.values[r.upstream]}, content != m.values[r.upstream]
+	}
+	return modelPayload{content: content}, r.kind != api.KindDocument || content != 0
+}
+
+func (m *model) where(keep func(*modelProposal) bool) []*modelProposal {
+	return slices.DeleteFunc(slices.Clone(m.all), func(p *modelProposal) bool { return !keep(p) })
+}
+
+// latest returns the agent's last proposal of this request, or nil.
+func (m *model) latest(agent int, r modelRequest) *modelProposal {
+	for _, p := range slices.Backward(m.all) {
+		if p.agent == agent && p.modelRequest == r {
+			return p
 		}
 	}
+	return nil
 }
 
-func (m *model) fails(kind gate.KindName, content int) bool {
-	return kind == api.KindDocument && content == 0 || kind == api.KindPlan && content == m.value
-}
-
-func (m *model) propose(agent int, kind gate.KindName, content int, key string) (p *modelProposal, no modelGrounds) {
+func (m *model) propose(agent int, r modelRequest, key string) (p *modelProposal, no refusals) {
 	if p = m.keys[modelKey{agent, key}]; p != nil {
-		no.add(p.kind != kind || p.asked != content, gate.CodeConflict)
+		no.add(p.modelRequest != r, gate.CodeConflict)
 		return p, no
 	}
-	pending := 0
-	for _, earlier := range m.all {
-		if earlier.agent == agent && earlier.state == gate.Pending {
-			pending++
-		}
-		if earlier.agent == agent && earlier.kind == kind && earlier.asked == content {
-			p = earlier
-		}
-	}
-	repeat := p != nil && (kind == api.KindDocument || p.state == gate.Pending || p.state == gate.Unknown || time.Since(p.turnedDown) < modelTTL)
-	if !repeat {
-		no.add(m.fails(kind, content), gate.CodeChecksFailed)
-		if no.add(pending >= modelMaxPending, gate.CodeLimit); no != nil {
+	if p = m.latest(agent, r); p == nil || !p.answersRepeats() {
+		payload, passes := m.draft(r, r.content)
+		pending := m.where(func(p *modelProposal) bool { return p.agent == agent && p.state == gate.Pending })
+		no.add(!passes, gate.CodeChecksFailed)
+		if no.add(len(pending) >= modelMaxPending, gate.CodeLimit); no != nil {
 			return nil, no
 		}
-		p = &modelProposal{agent: agent, kind: kind, asked: content, content: content, before: m.value, state: gate.Pending, deadline: time.Now().Add(modelTTL)}
+		p = &modelProposal{modelRequest: r, agent: agent, original: payload, current: payload, deadline: time.Now().Add(modelTTL)}
+		p.move(gate.EventProposed, gate.Pending, "")
 		m.all = append(m.all, p)
 	}
 	if key != "" {
@@ -90,73 +147,149 @@ func (m *model) propose(agent int, kind gate.KindName, content int, key string) 
 	return p, nil
 }
 
-// modelNeeds is the state that each of the owner's verbs starts from.
-var modelNeeds = map[string]gate.State{
-	"approve": gate.Pending, "edit": gate.Pending, "reject": gate.Pending, "revoke": gate.Approved,
-	"renew": gate.Expired, "reconcile": gate.Unknown, "abandon": gate.Unknown,
+func (m *model) withdraw(p *modelProposal) refusals {
+	switch {
+	case p.kind == api.KindDocument:
+		return refusals{gate.CodeInvalid}
+	case p.state == gate.Pending:
+		p.move(gate.EventWithdrawn, gate.Withdrawn, "")
+	case p.state != gate.Withdrawn:
+		return refusals{gate.CodeWrongState}
+	}
+	return nil
 }
 
-func (m *model) decide(p *modelProposal, verb string, rightDigest bool, edit int, fault modelFault) (no modelGrounds) {
-	no.add(!rightDigest, gate.CodeConflict)
-	no.add(p.state != modelNeeds[verb], gate.CodeWrongState)
-	no.add(slices.Contains([]string{"revoke", "renew"}, verb) && p.kind != api.KindDocument, gate.CodeWrongState)
-	no.add(verb == "edit" && m.fails(p.kind, edit), gate.CodeChecksFailed)
-	stands := p.written || p.kind == api.KindPlan && m.value == p.content
-	if no.add(verb == "reconcile" && !stands, gate.CodeConflict); no != nil {
+func (m *model) export(p *modelProposal, end ending) refusals {
+	switch {
+	case p.kind != api.KindDocument:
+		return refusals{gate.CodeInvalid}
+	case p.redacted || p.state != gate.Approved && p.state != gate.Exported:
+		return refusals{gate.CodeWrongState}
+	case p.state == gate.Exported:
+		return nil
+	}
+	p.move(gate.EventClaimed, gate.Running, "")
+	m.effects, p.written = append(m.effects, modelRequest{kind: p.kind, content: p.current.content}), end != lostBeforeEffect
+	switch end {
+	case answered:
+		p.move(gate.EventExported, gate.Exported, "")
+	case powerFails: // It is still running when the daemon starts again.
+	default:
+		p.move(gate.EventUnknown, gate.Unknown, "")
+	}
+	return nil
+}
+
+// decision is one of the owner's commands.
+type decision struct {
+	verb gate.Verb
+	// content is that of an edit, and as is the outcome that the owner states.
+	content int
+	as      gate.State
+}
+
+// applies reports whether a verb is meant for a proposal of p's kind and state.
+func (p *modelProposal) applies(verb gate.Verb) bool {
+	switch verb {
+	case gate.VerbRevoke:
+		return p.state == gate.Approved && p.kind != api.KindCheckpoint
+	case gate.VerbCancel:
+		return p.kind == api.KindPlan && (p.state == gate.Approved || p.state == gate.Running)
+	case gate.VerbRenew:
+		return p.state == gate.Expired && !p.redacted
+	case gate.VerbReconcile, gate.VerbAbandon:
+		return p.state == gate.Unknown
+	case gate.VerbRedact:
+		return p.closed()
+	}
+	return p.state == gate.Pending
+}
+
+func (m *model) decide(p *modelProposal, d decision) refusals {
+	if !p.applies(d.verb) {
+		return refusals{gate.CodeWrongState}
+	}
+	switch d.verb {
+	case gate.VerbEdit:
+		payload, passes := m.draft(p.modelRequest, d.content)
+		if !passes {
+			return refusals{gate.CodeChecksFailed}
+		}
+		p.current, p.editedAt = payload, time.Now()
+		p.move(gate.EventEdited, gate.Pending, "")
+		m.approve(p)
+	case gate.VerbApprove:
+		m.approve(p)
+	case gate.VerbReject:
+		p.decline(gate.EventRejected, gate.Rejected)
+	case gate.VerbRevoke:
+		p.decline(gate.EventRevoked, gate.Revoked)
+	case gate.VerbAbandon:
+		p.move(gate.EventAbandoned, gate.Abandoned, p.code)
+		p.declinedAt = time.Now()
+	case gate.VerbCancel:
+		p.cancel()
+	case gate.VerbRedact:
+		p.redact()
+	case gate.VerbRenew:
+		return m.renew(p)
+	case gate.VerbReconcile:
+		return m.reconcile(p, d.as)
+	}
+	return nil
+}
+
+func (p *modelProposal) decline(event gate.EventType, to gate.State) {
+	p.move(event, to, "")
+	p.declinedAt = time.Now()
+}
+
+func (p *modelProposal) redact() {
+	if !p.redacted {
+		p.move(gate.EventRedacted, p.state, p.code)
+		p.redacted = true
+	}
+}
+
+// renew reads a plan's value before again. Of several proposals of one request only the last can be
+// renewed, so that the request is never open twice.
+func (m *model) renew(p *modelProposal) (no refusals) {
+	payload, passes := m.draft(p.modelRequest, p.current.content)
+	no.add(m.removed[p.agent], gate.CodeWrongState)
+	no.add(!passes, gate.CodeChecksFailed)
+	if no.add(m.latest(p.agent, p.modelRequest) != p, gate.CodeConflict); no != nil {
 		return no
 	}
-	switch verb {
-	case "edit":
-		p.content, p.before, p.turnedDown = edit, m.value, time.Now()
-		fallthrough
-	case "approve":
-		if p.state = gate.Approved; p.kind == api.KindPlan {
-			m.carry(p, fault)
-		}
-	case "reject":
-		p.state, p.turnedDown = gate.Rejected, time.Now()
-	case "abandon":
-		p.state, p.turnedDown = gate.Abandoned, time.Now()
-	case "revoke":
-		p.state = gate.Revoked
-	case "renew":
-		p.state, p.deadline = gate.Pending, time.Now().Add(modelTTL)
-	case "reconcile":
-		p.state = modelDone[p.kind]
+	if !p.edited() {
+		p.original, p.originalDigest = payload, ""
 	}
+	p.current, p.deadline = payload, time.Now().Add(modelTTL)
+	p.move(gate.EventRenewed, gate.Pending, "")
 	return nil
 }
 
-var modelDone = map[gate.KindName]gate.State{api.KindDocument: gate.Exported, api.KindPlan: gate.Applied}
-
-func (m *model) export(p *modelProposal, agent int, fault modelFault) modelGrounds {
+// reconcile takes the owner's word only where the gate cannot read the destination back.
+func (m *model) reconcile(p *modelProposal, as gate.State) refusals {
 	switch {
-	case agent != p.agent:
-		return modelGrounds{gate.CodeNotFound}
-	case p.kind != api.KindDocument:
-		return modelGrounds{gate.CodeInvalid}
-	case p.state == gate.Approved:
-		m.carry(p, fault)
-	case p.state != gate.Exported:
-		return modelGrounds{gate.CodeWrongState}
-	}
-	return nil
-}
-
-func (m *model) carry(p *modelProposal, fault modelFault) {
-	if p.kind == api.KindPlan && p.before != m.value {
-		p.state = gate.Failed
-		return
-	}
-	m.effects++
-	if p.state = gate.Unknown; fault == modelNoFault {
-		p.state = modelDone[p.kind]
-	}
-	switch {
-	case fault == modelNoEffect:
-	case p.kind == api.KindPlan:
-		m.value = p.content
+	case as != "" && p.tool != toolSend:
+		return refusals{gate.CodeInvalid}
+	case as != "":
+		p.move(gate.EventReconciled, as, gate.CodeOwnersWord)
+	case p.written || p.tool == toolSet && m.values[p.upstream] == p.current.content:
+		p.move(gate.EventReconciled, doneState(p.kind), "")
 	default:
-		p.written = true
+		return refusals{gate.CodeConflict}
+	}
+	return nil
+}
+
+func (m *model) removeAgent(agent int) {
+	m.removed[agent] = true
+	for _, p := range m.where(func(p *modelProposal) bool { return p.agent == agent && p.canExpire() }) {
+		if p.state == gate.Pending {
+			p.decline(gate.EventRejected, gate.Rejected)
+		} else {
+			p.decline(gate.EventRevoked, gate.Revoked)
+		}
 	}
 }

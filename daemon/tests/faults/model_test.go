@@ -1,15 +1,12 @@
 package faults
 
 import (
-	"bytes"
-	"cmp"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
@@ -17,167 +14,279 @@ import (
 	"agentapprovals/daemon/api"
 	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
-	"agentapprovals/gate/plan"
 )
 
 func TestTheGateAgreesWithAModelOfTheLifecycle(t *testing.T) {
-	for name, value := range map[string]any{"seed": seed(t), "checks": scale(30, 3000), "steps": 80, "nofailfile": true, "shrinktime": "10s"} {
+	t.Parallel()
+	for name, value := range map[string]any{"seed": seed(t), "checks": scale(40, 2000), "steps": 120, "nofailfile": true, "shrinktime": "10s"} {
 		dt.Must(t, flag.Set("rapid."+name, fmt.Sprint(value)))
 	}
-	root, reached := t.TempDir(), map[gate.State]int{}
+	reached := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			dir, err := os.MkdirTemp(root, "")
-			modelMust(t, err)
+			// The test brings its own power failures, so it need not wait for a disk.
+			dir, err := os.MkdirTemp("/dev/shm", "aa-model")
+			check(t, err)
 			defer os.RemoveAll(dir)
-			r := &modelRun{model: model{keys: map[modelKey]*modelProposal{}}, world: &modelWorld{dir: dir}}
-			r.world.open(t)
-			defer r.world.close(t)
-			r.propose(t)
-			t.Repeat(map[string]func(*rapid.T){
-				"propose": r.propose, "propose again": r.propose, "decide": r.decide, "decide again": r.decide,
-				"decide once more": r.decide, "export": r.export, "wait": r.wait, "": r.compare,
-			})
-			r.restart(t)
-			r.compare(t)
+			r := &modelRun{model: newModel(), system: newSystem(t, dir)}
+			defer r.system.crash(t)
+			for i, name := range agentNames {
+				r.agents[i] = r.system.addAgent(t, name)
+			}
+			t.Repeat(map[string]func(*rapid.T){"act": r.act, "": r.compare})
+			r.compareLogs(t)
 			for _, p := range r.model.all {
-				reached[p.state]++
+				for _, step := range p.steps {
+					reached[fmt.Sprint(p.kind, " ", step)]++
+				}
 			}
 		})
 	})
-	t.Logf("last states: %v", reached)
+	t.Logf("steps taken: %v", reached)
+	for _, step := range []string{"returned", "stopped", "cancelled", "withdrawn", "revoked", "renewed", "reconciled", "redacted"} {
+		if reached["plan "+step] == 0 {
+			t.Errorf("no plan was %s, so the test has lost its reach", step)
+		}
+	}
 }
 
-// modelRun does the same to the model and to the gate.
+var agentNames = [2]string{"first", "second"}
+
+// modelRun does the same to the model and to the system.
 type modelRun struct {
-	model model
-	world *modelWorld
+	model  *model
+	system *system
+	// agents are the numbers of those that have the agentNames now.
+	agents [2]int
+}
+
+// roll draws a number below n. rapid favours small numbers, which would undo the weights below.
+func roll(t *rapid.T, n int) int {
+	return int(rapid.Uint64().Draw(t, "roll") * 0x9E3779B97F4A7C15 >> 32 % uint64(n))
+}
+
+func oneOf[T any](t *rapid.T, choices ...T) T { return choices[roll(t, len(choices))] }
+
+// act takes one step. The weights keep the queues busy.
+func (r *modelRun) act(t *rapid.T) {
+	verb := func(v gate.Verb) func(*rapid.T) { return func(t *rapid.T) { r.decide(t, v) } }
+	var actions []func(*rapid.T)
+	for _, a := range []struct {
+		weight int
+		action func(*rapid.T)
+	}{
+		{20, r.propose}, {3, r.withdraw}, {4, r.export}, {18, r.advance}, {5, r.finishLate}, {6, r.wait}, {3, r.restart}, {1, r.removeAgent}, {1, r.prune},
+		{14, verb(gate.VerbApprove)}, {4, verb(gate.VerbEdit)}, {2, verb(gate.VerbReject)}, {2, verb(gate.VerbRevoke)}, {4, verb(gate.VerbCancel)},
+		{5, verb(gate.VerbRenew)}, {5, verb(gate.VerbReconcile)}, {2, verb(gate.VerbAbandon)}, {1, verb(gate.VerbRedact)},
+	} {
+		actions = append(actions, slices.Repeat([]func(*rapid.T){a.action}, a.weight)...)
+	}
+	oneOf(t, actions...)(t)
+	synctest.Wait()
+	r.model.passTime()
 }
 
 func (r *modelRun) propose(t *rapid.T) {
-	agent, content := rapid.IntRange(0, 1).Draw(t, "agent"), rapid.IntRange(0, 3).Draw(t, "content")
-	kind := rapid.SampledFrom([]gate.KindName{api.KindDocument, api.KindPlan, api.KindCheckpoint}).Draw(t, "kind")
-	key := rapid.SampledFrom([]string{"", "", "", "a", "b", "c"}).Draw(t, "key")
-	s := gate.Submission{Kind: kind, Request: modelContent(kind, content)}
-	if kind == api.KindPlan {
-		var err error
-		s, err = r.world.upstream(plan.Recipe{}).Call(ctx, "set", s.Request)
-		modelMust(t, err)
+	agent, key := r.agents[oneOf(t, 0, 0, 1)], oneOf(t, "", "", "", "", "", "", "a", "b")
+	request := modelRequest{kind: oneOf(t, api.KindPlan, api.KindPlan, api.KindPlan, api.KindDocument, api.KindCheckpoint), content: oneOf(t, modelContents...)}
+	if request.kind == api.KindPlan {
+		request.upstream, request.tool = oneOf(t, remote, remote, local), oneOf(t, toolSet, toolSend)
 	}
-	p, no := r.model.propose(agent, kind, content, key)
+	if len(r.model.all) > 0 && roll(t, 4) == 1 {
+		request = oneOf(t, r.model.all...).modelRequest
+	}
+	s := gate.Submission{Kind: request.kind, Request: modelContent(request.kind, request.content)}
+	if request.kind == api.KindPlan {
+		var err error
+		s, err = r.system.plans[request.upstream].Call(requestCtx, request.tool, s.Request)
+		check(t, err)
+	}
 	s.Key = key
-	v, err := r.world.agents[agent].Propose(ctx, s)
+	t.Logf("agent %d proposes %v with the key %q", agent, request, key)
+	p, no := r.model.propose(agent, request, key)
+	v, err := r.system.proposer(t, agent).Propose(requestCtx, s)
 	if no == nil && p.id == "" {
 		p.id, p.digest = v.ID, v.Payload.Digest
 	}
-	r.judge(t, p, no, v, err)
+	wantAnswer(t, p, no, v, err)
 }
 
-// pick draws a proposal, mostly one in the state that a call needs, and a fault for its effect.
-func (r *modelRun) pick(t *rapid.T, needs gate.State) *modelProposal {
-	among := slices.DeleteFunc(slices.Clone(r.model.all), func(p *modelProposal) bool { return p.state != needs })
-	if len(among) == 0 || rapid.IntRange(0, 3).Draw(t, "any") == 3 {
+// pick draws a proposal, mostly one that fits. It returns nil if there is none.
+func (r *modelRun) pick(t *rapid.T, fits func(*modelProposal) bool) *modelProposal {
+	among := r.model.where(fits)
+	if roll(t, 6) == 1 {
 		among = r.model.all
 	}
 	if len(among) == 0 {
-		t.Skip("nothing is proposed")
+		return nil
 	}
-	r.world.fault = rapid.SampledFrom([]modelFault{modelNoFault, modelNoAnswer, modelNoFault, modelNoEffect, modelPowerFails}).Draw(t, "fault")
-	return among[rapid.IntRange(0, len(among)-1).Draw(t, "proposal")]
+	return oneOf(t, among...)
 }
 
-func (r *modelRun) decide(t *rapid.T) {
-	verb := rapid.SampledFrom(append([]string{"approve"}, slices.Sorted(maps.Keys(modelNeeds))...)).Draw(t, "verb")
-	p, owner := r.pick(t, modelNeeds[verb]), r.world.reviewer
-	target, edit := gate.Target{ID: p.id, Digest: p.digest}, (p.content+rapid.IntRange(1, 3).Draw(t, "edit"))%4
-	if rapid.IntRange(0, 7).Draw(t, "wrong digest") == 7 {
-		target.Digest = gate.Digest(nil)
+// asAgent makes a request about p as one of the agents, mostly its own.
+func (r *modelRun) asAgent(t *rapid.T, p *modelProposal, expect func() refusals, request func(*gate.Proposer) (gate.View, error)) {
+	agent, no := p.agent, refusals{gate.CodeNotFound}
+	if r.model.removed[agent] || roll(t, 6) == 1 {
+		agent = oneOf(t, r.agents[:]...)
 	}
-	no := r.model.decide(p, verb, target.Digest == p.digest, edit, r.world.fault)
-	v, err := map[string]func() (gate.View, error){
-		"approve":   func() (gate.View, error) { return owner.Approve(ctx, target) },
-		"edit":      func() (gate.View, error) { return owner.Edit(ctx, target, modelContent(p.kind, edit), "") },
-		"reject":    func() (gate.View, error) { return owner.Reject(target, "") },
-		"revoke":    func() (gate.View, error) { return owner.Revoke(ctx, target) },
-		"renew":     func() (gate.View, error) { return owner.Renew(ctx, target) },
-		"reconcile": func() (gate.View, error) { return owner.Reconcile(ctx, target, "") },
-		"abandon":   func() (gate.View, error) { return owner.Abandon(ctx, target) },
-	}[verb]()
-	r.judge(t, p, no, v, err)
-	if verb == "edit" && no == nil {
-		review, err := r.world.reviewer.Review(p.id)
-		modelMust(t, err)
-		// A renewed document can be edited again, even back to what the agent sent.
-		p.submitted = cmp.Or(p.submitted, p.digest)
-		kept := gate.Digest(review.Contents[review.Original.Digest]) == p.submitted
-		if review.Original.Digest != p.submitted || !kept {
-			t.Fatal("the edit did not keep the agent's version")
-		}
-		p.digest = gate.Digest(review.Contents[review.Payload.Digest])
+	if agent == p.agent {
+		no = expect()
+	}
+	v, err := request(r.system.proposer(t, agent))
+	if !r.system.poweredOff.Load() {
+		wantAnswer(t, p, no, v, err)
+	}
+}
+
+func (r *modelRun) withdraw(t *rapid.T) {
+	if p := r.pick(t, func(p *modelProposal) bool { return p.state == gate.Pending }); p != nil {
+		t.Logf("withdraw %+v", p)
+		r.asAgent(t, p, func() refusals { return r.model.withdraw(p) }, func(a *gate.Proposer) (gate.View, error) { return a.Withdraw(p.id) })
 	}
 }
 
 func (r *modelRun) export(t *rapid.T) {
-	p := r.pick(t, gate.Approved)
-	agent := p.agent
-	if rapid.IntRange(0, 5).Draw(t, "other agent") == 5 {
-		agent = 1 - agent
+	p := r.pick(t, func(p *modelProposal) bool { return p.kind == api.KindDocument && p.state == gate.Approved })
+	if p == nil {
+		return
 	}
-	no := r.model.export(p, agent, r.world.fault)
-	v, err := r.world.agents[agent].Export(ctx, p.id)
-	r.judge(t, p, no, v, err)
+	end := oneOf(t, answered, answered, lostBeforeEffect, lostAfterEffect, powerFails)
+	r.system.exportEnding = end
+	t.Logf("export %+v, with %s", p, end)
+	if roll(t, 3) > 0 {
+		r.asAgent(t, p, func() refusals { return r.model.export(p, end) }, func(a *gate.Proposer) (gate.View, error) { return a.Export(requestCtx, p.id) })
+	} else if v, err := r.system.reviewer.Export(requestCtx, gate.Target{ID: p.id, Digest: p.digest}); r.system.poweredOff.Load() {
+		r.model.export(p, end)
+	} else {
+		wantAnswer(t, p, r.model.export(p, end), v, err)
+	}
+	if r.system.poweredOff.Load() {
+		r.system.crash(t)
+		r.start(t)
+	}
 }
 
-func (r *modelRun) wait(t *rapid.T) {
-	down := rapid.IntRange(0, 3).Draw(t, "with the gate down") == 3
-	pause := rapid.SampledFrom([]time.Duration{modelTTL / 2, time.Millisecond, modelTTL - time.Millisecond}).Draw(t, "pause")
-	if down {
-		r.world.close(t)
-		defer r.world.open(t)
+func (r *modelRun) decide(t *rapid.T, verb gate.Verb) {
+	p := r.pick(t, func(p *modelProposal) bool { return p.applies(verb) })
+	if p == nil {
+		return
 	}
+	d := decision{verb, (p.current.content + 1 + roll(t, 3)) % len(modelContents), oneOf(t, "", "", gate.Applied, gate.Failed)}
+	target, no := gate.Target{ID: p.id, Digest: gate.Digest(nil)}, refusals{gate.CodeConflict}
+	t.Logf("%+v on %+v", d, p)
+	if roll(t, 10) != 1 {
+		target.Digest, no = p.digest, r.model.decide(p, d)
+	}
+	v, err := d.send(r.system.reviewer, target, p.kind)
+	wantAnswer(t, p, no, v, err)
+	if no != nil {
+		return
+	}
+	if verb == gate.VerbEdit || verb == gate.VerbRenew {
+		p.digest = v.Payload.Digest
+	}
+	// An owner who settles a call says that it has stopped.
+	if (verb == gate.VerbReconcile || verb == gate.VerbAbandon) && p.call.mayRun {
+		r.system.servers[remote].finishLate(false)
+	}
+}
+
+func (d decision) send(owner *gate.Reviewer, target gate.Target, kind gate.KindName) (gate.View, error) {
+	switch d.verb {
+	case gate.VerbEdit:
+		return owner.Edit(requestCtx, target, modelContent(kind, d.content), "")
+	case gate.VerbReject:
+		return owner.Reject(target, "")
+	case gate.VerbReconcile:
+		return owner.Reconcile(requestCtx, target, d.as)
+	case gate.VerbRevoke:
+		return owner.Revoke(requestCtx, target)
+	case gate.VerbCancel:
+		return owner.Cancel(requestCtx, target)
+	case gate.VerbRenew:
+		return owner.Renew(requestCtx, target)
+	case gate.VerbAbandon:
+		return owner.Abandon(requestCtx, target)
+	case gate.VerbRedact:
+		return owner.Redact(requestCtx, target)
+	}
+	return owner.Approve(requestCtx, target)
+}
+
+func (r *modelRun) running() []*modelProposal {
+	return r.model.where(func(p *modelProposal) bool { return p.state == gate.Running })
+}
+
+// advance lets one of the running plans take its next step.
+func (r *modelRun) advance(t *rapid.T) {
+	if len(r.running()) == 0 {
+		return
+	}
+	p, end := oneOf(t, r.running()...), oneOf(t, answered, answered, answered, lostBeforeEffect, lostAfterEffect, errorAfterEffect)
+	if p.call.sentAt.IsZero() && roll(t, 10) == 1 {
+		end = notSent
+	}
+	t.Logf("advance %+v, with %s", p, end)
+	r.model.advance(p, end)
+	if !r.system.servers[p.upstream].release(end) {
+		t.Fatalf("%s has not reached its upstream", p.id)
+	}
+	synctest.Wait()
+}
+
+func (r *modelRun) finishLate(t *rapid.T) {
+	server := r.system.servers[remote]
+	for _, p := range r.model.where(func(p *modelProposal) bool { return p.state == gate.Unknown && p.call.mayRun && server.late != nil }) {
+		t.Logf("the call of %s ends late", p.id)
+		r.model.finishLate(p)
+		server.finishLate(true)
+	}
+}
+
+func (r *modelRun) removeAgent(t *rapid.T) {
+	i := roll(t, len(r.agents))
+	t.Logf("replace agent %d", r.agents[i])
+	r.model.removeAgent(r.agents[i])
+	_, err := r.system.reviewer.RemoveAgent(agentNames[i])
+	check(t, err)
+	r.agents[i] = r.system.addAgent(t, agentNames[i])
+}
+
+func (r *modelRun) prune(t *rapid.T) {
+	closed := r.model.where(func(p *modelProposal) bool { return p.closed() && !p.redacted })
+	for _, p := range closed {
+		p.redact()
+	}
+	if n, err := r.system.reviewer.Prune(requestCtx, time.Now().Add(time.Millisecond)); n != len(closed) || err != nil {
+		t.Fatalf("pruned %d proposals (%v), want %d", n, err, len(closed))
+	}
+}
+
+func (*modelRun) wait(t *rapid.T) {
+	pause := oneOf(t, time.Millisecond, modelTTL/2, modelTTL/2, modelTTL-time.Millisecond)
+	t.Logf("wait %s", pause)
 	time.Sleep(pause)
-	r.model.expire()
 }
 
 func (r *modelRun) restart(t *rapid.T) {
-	r.world.close(t)
-	r.world.open(t)
+	if roll(t, 2) == 0 {
+		t.Log("crash")
+		r.system.crash(t)
+	} else {
+		t.Log("stop")
+		r.system.stop(t, func() {
+			for len(r.running()) > 0 {
+				r.advance(t)
+			}
+		})
+	}
+	if roll(t, 4) == 1 {
+		r.wait(t)
+	}
+	r.start(t)
 }
 
-// judge holds one answer against the model's.
-func (r *modelRun) judge(t *rapid.T, p *modelProposal, no modelGrounds, v gate.View, err error) {
-	if r.world.dark.Load() {
-		r.restart(t) // Nobody heard the answer.
-		return
-	}
-	switch {
-	case no == nil && err == nil:
-		if v.ID != p.id || v.State != p.state {
-			t.Fatalf("got %s, which is %s; want %+v", v.ID, v.State, *p)
-		}
-	case err == nil || !slices.Contains(no, gate.Refusal(err).Code):
-		t.Fatalf("got error %v; the grounds for a refusal are %v", err, no)
-	}
-}
-
-func (r *modelRun) compare(t *rapid.T) {
-	w := r.world
-	if w.value != r.model.value || w.effects != r.model.effects {
-		t.Fatalf("the value is %d after %d effects; want %d after %d", w.value, w.effects, r.model.value, r.model.effects)
-	}
-	page, err := w.reviewer.List(gate.Query{Limit: gate.MaxPage})
-	modelMust(t, err)
-	if len(page.Views) != min(len(r.model.all), gate.MaxPage) {
-		t.Fatalf("%d proposals are stored, want %d", len(page.Views), len(r.model.all))
-	}
-	for i, v := range page.Views {
-		p := r.model.all[len(r.model.all)-1-i]
-		if v.ID != p.id || v.State != p.state || v.Payload.Digest != p.digest || v.Edited() != (p.content != p.asked) || !v.Expires.Equal(p.deadline) {
-			t.Fatalf("got %+v, want %+v", v.Proposal, *p)
-		}
-		file, err := os.ReadFile(filepath.Join(w.dir, "approved", p.id+".md"))
-		if (err == nil) != p.written || p.written && !bytes.Equal(file, modelContent(p.kind, p.content)) {
-			t.Fatalf("the file of %+v is %q (%v)", *p, file, err)
-		}
-	}
+func (r *modelRun) start(t *rapid.T) {
+	r.system.start(t)
+	r.model.start()
 }

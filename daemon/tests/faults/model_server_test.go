@@ -1,0 +1,131 @@
+package faults
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"agentapprovals/daemon/api"
+	"agentapprovals/gate/plan"
+)
+
+// modelServer is an upstream that lives in the test, since a process would not follow the test's clock.
+// It holds a running plan twice until the test releases it: before its check, and during its call.
+type modelServer struct {
+	system   *system
+	name     string
+	released chan ending
+
+	mu    sync.Mutex
+	value int
+	// refuse makes the next call fail before it is sent.
+	refuse bool
+	// active counts the calls that are being worked on, and overlapped is set if that was ever more than one.
+	active     int
+	overlapped bool
+	// late is a call that goes on after the gate has given it up.
+	late *lateCall
+}
+
+type lateCall struct {
+	request modelRequest
+	stopped chan struct{}
+}
+
+func newModelServer(s *system, name string) *modelServer {
+	return &modelServer{system: s, name: name, released: make(chan ending)}
+}
+
+func (s *modelServer) locked(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f()
+}
+
+// release lets the plan that is held go on, and reports whether there was one.
+func (s *modelServer) release(end ending) bool {
+	select {
+	case s.released <- end:
+		return true
+	default:
+		return false
+	}
+}
+
+func (*modelServer) Hold() func() { return func() {} }
+
+var modelSchema = sync.OnceValues(func() (*plan.Schema, error) { return plan.NewSchema([]byte(`{"type":"object"}`)) })
+
+func (s *modelServer) Tools(ctx context.Context, _ bool) (map[string]plan.Tool, error) {
+	if ctx.Value(requestKey{}) == nil {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case end := <-s.released:
+			if s.locked(func() { s.refuse = end == notSent }); end == powerFails {
+				return nil, errNoAnswer
+			}
+		}
+	}
+	schema, err := modelSchema()
+	return map[string]plan.Tool{"get": {Schema: schema}, toolSet: {Schema: schema}, toolSend: {Schema: schema}}, err
+}
+
+func (s *modelServer) Read(context.Context, string, jsontext.Value) (plan.Reply, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return plan.Reply{JSON: []byte("{}"), Structured: modelContent(api.KindPlan, s.value)}, nil
+}
+
+func (s *modelServer) Write(ctx context.Context, tool string, arguments jsontext.Value, _ io.Writer) (plan.Reply, error) {
+	var in struct {
+		Value int `json:"value"`
+	}
+	if err := json.Unmarshal(arguments, &in); err != nil || s.refuse {
+		return plan.Reply{}, plan.ErrNotSent
+	}
+	call := modelRequest{api.KindPlan, s.name, tool, in.Value}
+	s.system.recordEffect(call)
+	s.locked(func() { s.active, s.overlapped = s.active+1, s.overlapped || s.active > 0 })
+
+	var end ending
+	select {
+	case end = <-s.released:
+	case <-ctx.Done():
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.name == remote && (end == "" || end == powerFails) {
+		s.late = &lateCall{call, make(chan struct{})}
+		return plan.Reply{}, plan.StillRunning(errNoAnswer, s.late.stopped)
+	}
+	s.finish(call, end == answered || end == errorAfterEffect || end == lostAfterEffect)
+	switch {
+	case end == answered || end == errorAfterEffect:
+		return plan.Reply{JSON: []byte("{}"), IsError: end == errorAfterEffect}, nil
+	case s.name == remote:
+		return plan.Reply{}, plan.StillRunning(errNoAnswer, nil) // The connection is lost, so the gate cannot tell.
+	}
+	return plan.Reply{}, errNoAnswer
+}
+
+// finish ends a call. The caller holds the lock.
+func (s *modelServer) finish(call modelRequest, hasEffect bool) {
+	if s.active--; hasEffect && call.tool == toolSet {
+		s.value = call.content
+	}
+}
+
+// finishLate ends the late call, if there is one.
+func (s *modelServer) finishLate(hasEffect bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.late != nil {
+		s.finish(s.late.request, hasEffect)
+		close(s.late.stopped)
+		s.late = nil
+	}
+}
