@@ -52,8 +52,17 @@ func (s *Store) Stage(content io.Reader) (staged gate.Staged, err error) {
 func (s *Store) Discard(staged gate.Staged) {
 	if staged.ID != 0 {
 		_ = s.update(gate.UseReserve, func(t *tx) error { return t.run(`DELETE FROM attachments WHERE id = ? AND digest IS NULL`, staged.ID) })
-		_ = s.collectChunks()
+		_ = s.freeSpace()
 	}
+}
+
+// freeSpace deletes unused chunks. The files shrink only at a checkpoint, and on a full disk no agent's write would bring one.
+func (s *Store) freeSpace() error {
+	err := s.collectChunks()
+	if err == nil && s.CheckRoom() != nil {
+		_ = s.Scrub() // If this fails, the disk stays full and the status says so.
+	}
+	return err
 }
 
 // collectChunks deletes the chunks whose attachment is gone.

@@ -90,7 +90,7 @@ func Open(state string) (_ *Store, err error) {
 	err = s.update(gate.UseReserve, func(t *tx) error {
 		return cmp.Or(t.run(`DELETE FROM attachments WHERE digest IS NULL`), t.ExpireUploads(time.Now()))
 	})
-	if err := cmp.Or(err, s.collectChunks()); err != nil {
+	if err := cmp.Or(err, s.freeSpace()); err != nil {
 		return nil, err
 	}
 	return s, nil
