@@ -23,135 +23,144 @@ type ledger struct {
 	mu           sync.Mutex
 	acknowledged []api.Proposal
 
-	head    gate.Head
-	events  map[string][]gate.Event
-	titles  map[string]bool
-	files   map[string]os.FileInfo
-	called  map[string]bool
-	unknown int
+	head      gate.Head
+	events    map[string][]gate.Event
+	titles    map[string]bool
+	files     map[string]os.FileInfo
+	called    map[string]bool
+	order     queueOrder
+	planSteps map[gate.EventType]int
 }
 
 func newLedger(f *fixture) *ledger {
-	return &ledger{fixture: f, events: map[string][]gate.Event{}, titles: map[string]bool{}, files: map[string]os.FileInfo{}, called: map[string]bool{}}
+	return &ledger{
+		fixture: f, events: map[string][]gate.Event{}, titles: map[string]bool{}, files: map[string]os.FileInfo{}, called: map[string]bool{},
+		order: queueOrder{}, planSteps: map[gate.EventType]int{},
+	}
 }
 
-func (b *ledger) acknowledge(p api.Proposal) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.acknowledged = append(b.acknowledged, p)
-	b.answers.Add(1)
+func (l *ledger) acknowledge(p api.Proposal) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.acknowledged = append(l.acknowledged, p)
+	l.answers.Add(1)
 }
 
 // check runs after a restart, while no client does.
-func (b *ledger) check() {
-	moved := b.readLog()
-	for _, p := range b.acknowledged {
-		if !slices.ContainsFunc(b.events[p.ID], func(e gate.Event) bool { return e.State == p.State && e.Digest == p.Digest }) {
-			b.t.Errorf("%s was acknowledged as %s, which the log has lost", p.ID, p.State)
+func (l *ledger) check() {
+	moved := l.readLog()
+	for _, p := range l.acknowledged {
+		if !slices.ContainsFunc(l.events[p.ID], func(e gate.Event) bool { return e.State == p.State && e.Digest == p.Digest }) {
+			l.t.Errorf("%s was acknowledged as %s, which the log has lost", p.ID, p.State)
 		}
 	}
-	b.acknowledged = nil
-	for _, arguments := range append(b.upstream.Calls("set"), b.upstream.Calls("send")...) {
-		stored, _ := b.plans.Load(arguments)
+	l.acknowledged = nil
+	for _, arguments := range append(l.upstream.Calls("set"), l.upstream.Calls("send")...) {
+		stored, _ := l.plans.Load(arguments)
 		id, _ := stored.(string)
-		if b.called[id] || !b.claimed(id) {
-			b.t.Errorf("the call with %s is repeated or has no claim: %+v", arguments, b.events[id])
+		if l.called[id] || !l.claimed(id) {
+			l.t.Errorf("the call with %s is repeated or has no claim: %+v", arguments, l.events[id])
 		}
-		b.called[id] = true
+		l.called[id] = true
 	}
-	b.upstream.Put("calls", "")
-	b.upstream.Put("pids", "")
+	l.upstream.Put("calls", "")
+	l.upstream.Put("pids", "")
 	for id, last := range moved {
-		b.checkProposal(id, last)
+		l.checkProposal(id, last)
 	}
 }
 
 // readLog follows the chain from the last check's head, and returns the last event of each proposal that moved.
-func (b *ledger) readLog() map[string]gate.Event {
+func (l *ledger) readLog() map[string]gate.Event {
 	moved := map[string]gate.Event{}
 	for {
-		events, err := b.Reviewer.Events(ctx, gate.EventQuery{After: b.head.Seq, Limit: gate.MaxEvents}, 0)
-		dt.Must(b.t, err)
+		events, err := l.Reviewer.Events(ctx, gate.EventQuery{After: l.head.Seq, Limit: gate.MaxEvents}, 0)
+		dt.Must(l.t, err)
 		if len(events) == 0 {
 			return moved
 		}
 		for _, e := range events {
-			if e.Seq != b.head.Seq+1 || e.Hash != e.Sum(b.head.Hash) {
-				b.t.Fatalf("event %d does not follow from %+v", e.Seq, b.head)
+			if e.Seq != l.head.Seq+1 || e.Hash != e.Sum(l.head.Hash) {
+				l.t.Fatalf("event %d does not follow from %+v", e.Seq, l.head)
 			}
-			b.head = gate.Head{Seq: e.Seq, Hash: e.Hash}
+			l.head = gate.Head{Seq: e.Seq, Hash: e.Hash}
 			if e.Seal != "" {
-				b.checkStep(e)
-				b.events[e.ProposalID], moved[e.ProposalID] = append(b.events[e.ProposalID], e), e
+				l.checkStep(e)
+				l.events[e.ProposalID], moved[e.ProposalID] = append(l.events[e.ProposalID], e), e
 			}
 		}
 	}
 }
 
-func (b *ledger) checkStep(e gate.Event) {
-	earlier := b.events[e.ProposalID]
-	if approved, _ := b.approved.Load(e.ProposalID); (e.State == gate.Approved || e.State == gate.Running) && approved != e.Digest {
-		b.t.Errorf("the owner never approved %+v", e)
+func (l *ledger) checkStep(e gate.Event) {
+	earlier := l.events[e.ProposalID]
+	if l.order.follow(l.t, e); e.Kind == api.KindPlan {
+		l.planSteps[e.Type]++
 	}
-	if e.Type == gate.EventClaimed && (b.claimed(e.ProposalID) || earlier[len(earlier)-1].State != gate.Approved) {
-		b.t.Errorf("a claim follows %+v", earlier)
+	if e.Type == gate.EventReturned && l.claimed(e.ProposalID) {
+		l.t.Errorf("a plan went back to pending after %+v", earlier)
+	}
+	if approved, _ := l.approved.Load(e.ProposalID); (e.State == gate.Approved || e.State == gate.Running) && approved != e.Digest {
+		l.t.Errorf("the owner never approved %+v", e)
+	}
+	if e.Type == gate.EventClaimed && (l.claimed(e.ProposalID) || earlier[len(earlier)-1].State != gate.Approved) {
+		l.t.Errorf("a claim follows %+v", earlier)
 	}
 	if e.Type == gate.EventProposed && e.Kind != api.KindPlan {
-		if b.titles[e.Title] {
-			b.t.Errorf("sending %s again made a second proposal", e.Title)
+		if l.titles[e.Title] {
+			l.t.Errorf("sending %s again made a second proposal", e.Title)
 		}
-		b.titles[e.Title] = true
+		l.titles[e.Title] = true
 	}
 }
 
-func (b *ledger) claimed(id string) bool {
-	return slices.ContainsFunc(b.events[id], func(e gate.Event) bool { return e.Type == gate.EventClaimed })
+func (l *ledger) claimed(id string) bool {
+	return slices.ContainsFunc(l.events[id], func(e gate.Event) bool { return e.Type == gate.EventClaimed })
 }
 
-func (b *ledger) checkProposal(id string, last gate.Event) {
-	p := b.Review(id).Proposal
-	if p.State != last.State || p.Digest != last.Digest || p.State == gate.Running {
-		b.t.Errorf("%s is %s after %+v", id, p.State, last)
+func (l *ledger) checkProposal(id string, last gate.Event) {
+	p := l.Review(id).Proposal
+	if p.State != last.State || p.Digest != last.Digest || p.State == gate.Running || p.Queued {
+		l.t.Errorf("%s is %s after %+v", id, p.State, last)
 	}
-	happened := b.called[id]
-	if p.Kind == api.KindDocument && b.effects(p) == 1 {
+	happened := l.called[id]
+	if p.Kind == api.KindDocument && l.effects(p) == 1 {
 		happened = true
-		b.checkFile(id)
+		l.checkFile(id)
 	}
 	if p.State != gate.Unknown {
 		if p.State != gate.Abandoned && happened != (p.State == doneState(p.Kind)) {
-			b.t.Errorf("%s is %s, and its effect having happened is %v", id, p.State, happened)
+			l.t.Errorf("%s is %s, and its effect having happened is %v", id, p.State, happened)
 		}
 		return
 	}
-	b.unknown++
-	if _, err := b.Reviewer.Decide(ctx, api.Reconcile, id, p.Digest); err != nil {
+	if _, err := l.Reviewer.Decide(ctx, api.Reconcile, id, p.Digest); err != nil {
 		if happened && p.Kind == api.KindDocument {
-			b.t.Errorf("cannot reconcile a whole file: %v", err)
+			l.t.Errorf("cannot reconcile a whole file: %v", err)
 		}
-		b.Decide(api.Abandon, p)
+		l.Decide(api.Abandon, p)
 	}
 }
 
-// checkFile tests that a file has a claim, and is the very one that was first seen.
-func (b *ledger) checkFile(id string) {
-	info, err := os.Stat(b.ExportPath(id))
-	dt.Must(b.t, err)
-	if first, seen := b.files[id]; !b.claimed(id) || seen && (!os.SameFile(first, info) || !first.ModTime().Equal(info.ModTime())) {
-		b.t.Errorf("the file of %s is unclaimed or was written again", id)
+// checkFile tests that a file has a claim, and is the same file that was first seen.
+func (l *ledger) checkFile(id string) {
+	info, err := os.Stat(l.ExportPath(id))
+	dt.Must(l.t, err)
+	if first, seen := l.files[id]; !l.claimed(id) || seen && (!os.SameFile(first, info) || !first.ModTime().Equal(info.ModTime())) {
+		l.t.Errorf("the file of %s is unclaimed or was written again", id)
 	}
-	b.files[id] = info
+	l.files[id] = info
 }
 
-// checkWhole looks at every file, and has aactl verify all of the log.
-func (b *ledger) checkWhole() {
-	entries, err := os.ReadDir(b.Exports())
-	dt.Must(b.t, err)
-	if len(entries) != len(b.files) {
-		b.t.Errorf("there are %d files, want %d", len(entries), len(b.files))
+// checkAll looks at every file, and has aactl verify all of the log.
+func (l *ledger) checkAll() {
+	entries, err := os.ReadDir(l.Exports())
+	dt.Must(l.t, err)
+	if len(entries) != len(l.files) {
+		l.t.Errorf("there are %d files, want %d", len(entries), len(l.files))
 	}
 	for _, entry := range entries {
-		b.checkFile(strings.TrimSuffix(entry.Name(), ".md"))
+		l.checkFile(strings.TrimSuffix(entry.Name(), ".md"))
 	}
-	b.wantVerified()
+	l.wantVerified()
 }

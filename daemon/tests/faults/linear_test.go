@@ -41,7 +41,7 @@ func linearStep(state, input, output any) (bool, any) {
 		d = linearDocument{gate.Approved, call.edit}
 	case call.verb == "revoke" && named && d.state == gate.Approved:
 		d.state = gate.Revoked
-	case call.verb == "export" && (d.state == gate.Approved || d.state == gate.Exported):
+	case (call.verb == "export" || call.verb == "owner's export" && named) && (d.state == gate.Approved || d.state == gate.Exported):
 		d.state = gate.Exported
 	default:
 		return output == linearDocument{}, d
@@ -50,27 +50,28 @@ func linearStep(state, input, output any) (bool, any) {
 }
 
 func TestRacingCallsAreLinearizable(t *testing.T) {
+	t.Parallel()
 	d := dt.Start(t, "ttl = \"150ms\"\n[limits]\nrequests_per_second = 1000000\n")
 	agent, from := d.Agent("racer"), seed(t)
-	var lanes sync.WaitGroup
+	var workers sync.WaitGroup
 	var mu sync.Mutex
 	ends := map[gate.State]int{}
-	for lane := range uint64(4) {
-		lanes.Go(func() {
-			random := rand.New(rand.NewPCG(from, lane))
+	for worker := range uint64(4) {
+		workers.Go(func() {
+			random := rand.New(rand.NewPCG(from, worker))
 			for round := 0; round < scale(15, 1500) && !t.Failed(); round++ {
-				end := linearRace(t, d, agent, fmt.Sprint("Race ", lane, " ", round), random)
+				end := linearRace(t, d, agent, fmt.Sprint("Race ", worker, " ", round), random)
 				mu.Lock()
 				ends[end]++
 				mu.Unlock()
 			}
 		})
 	}
-	lanes.Wait()
+	workers.Wait()
 	t.Logf("last states: %v", ends)
 }
 
-// linearRace lets callers loose on one document, and returns the state that it ends in.
+// linearRace makes concurrent calls about one document, and returns the state that it ends in.
 func linearRace(t *testing.T, d *dt.Daemon, agent *dt.Agent, title string, random *rand.Rand) gate.State {
 	original, edited := dt.Document(title), dt.Document(title+", edited")
 	p, err := agent.ProposeDocument(ctx, original, title)
@@ -92,6 +93,8 @@ func linearRace(t *testing.T, d *dt.Daemon, agent *dt.Agent, title string, rando
 			got, err = agent.Status(ctx, p.ID, 0)
 		case "export":
 			got, err = agent.Export(ctx, p.ID)
+		case "owner's export":
+			got, err = d.Reviewer.Decide(ctx, api.Export, p.ID, digest)
 		case "edit":
 			got, err = d.Reviewer.Edit(ctx, p.ID, api.Edit{Digest: digest, Content: []byte(edited)})
 		default:
@@ -122,7 +125,7 @@ func linearRace(t *testing.T, d *dt.Daemon, agent *dt.Agent, title string, rando
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
 		callers.Go(func() {
 			for range 4 {
-				run([]string{"approve", "edit", "revoke", "export", "export", "status", "status"}[random.IntN(7)], digests[random.IntN(4)/3])
+				run([]string{"approve", "edit", "revoke", "export", "owner's export", "status", "status"}[random.IntN(7)], digests[random.IntN(4)/3])
 			}
 		})
 	}
