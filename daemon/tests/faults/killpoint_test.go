@@ -36,7 +36,11 @@ func atEveryWrite(t *testing.T, samples int, scenario func(*testing.T, *killPoin
 	for _, n := range sample(whole.calls, scale(samples, len(whole.calls))) {
 		t.Run(fmt.Sprintf("after call %d of %d, %s", n, len(whole.calls), whole.calls[n-1]), func(t *testing.T) {
 			t.Parallel()
-			scenario(t, &killPoint{after: n})
+			kill := &killPoint{after: n}
+			// Runs differ by a few writes, since IDs are random, so one of the last may not come.
+			if scenario(t, kill); !kill.killed.Load() && n <= len(whole.calls)/2 {
+				t.Errorf("the kill was missed: the daemon made only %d calls", len(kill.calls))
+			}
 		})
 	}
 }
