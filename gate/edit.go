@@ -31,12 +31,13 @@ func (r *Reviewer) Preview(ctx context.Context, t Target, edit []byte) (Review, 
 	p := s.Proposal
 	p.Payload, p.Title = Stored{Digest: Digest(draft.Payload)}, clip(draft.Title, maxTitle)
 	unstored := map[string][]byte{p.Payload.Digest: draft.Payload}
+	var attachments []Attachment
 	for _, a := range draft.Attachments {
-		if a.Content != nil {
-			unstored[Digest(a.Content)] = a.Content
-		}
+		digest := Digest(a.Content)
+		unstored[digest], attachments = a.Content, append(attachments, Attachment{Name: a.Name, Digest: digest, Size: int64(len(a.Content))})
 	}
 	v, err := r.review(p, unstored)
+	v.Attachments = append(v.Attachments, attachments...)
 	v.CanDrift = false // The edit has only just read the value, and the drift route knows the stored payload alone.
 	return v, err
 }

@@ -61,7 +61,10 @@ func (r *Reviewer) review(p Proposal, loaded map[string][]byte) (v Review, err e
 	}
 	v.Sections = slices.Concat(warnings, v.Sections, note, repeats)
 	v.Checks, v.Verbs = kind.Check(Payload{payload, load}), g.verbs(p, kind.Traits(), v.Description)
-	v.Contents, v.Attachments = loaded, attachments
+	v.Contents, v.Attachments = map[string][]byte{p.Payload.Digest: payload, p.Original.Digest: loaded[p.Original.Digest]}, attachments
+	for _, value := range Values(v.Sections) {
+		v.Contents[value.Digest] = loaded[value.Digest]
+	}
 	_, drifts := kind.(Drifter)
 	v.CanDrift = drifts && p.State == Pending
 	return v, nil

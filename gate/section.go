@@ -1,5 +1,7 @@
 package gate
 
+import "slices"
+
 // Section is one part of a review. A client draws it by its type, and knows nothing of the kind.
 type Section struct {
 	Type  SectionType `json:"type"`
@@ -51,6 +53,17 @@ type Value struct {
 	Pointer string `json:"pointer,omitempty"`
 	// Content is the selected bytes. The client fills it in; it is never sent.
 	Content string `json:"-"`
+}
+
+// Values returns every value in sections.
+func Values(sections []Section) (values []*Value) {
+	for _, s := range sections {
+		values = append(values, s.Text, s.Before, s.After)
+		for _, f := range s.Fields {
+			values = append(values, f.Name, f.Value)
+		}
+	}
+	return slices.DeleteFunc(values, func(v *Value) bool { return v == nil })
 }
 
 // Whole returns the value that is all of s.

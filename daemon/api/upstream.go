@@ -13,6 +13,9 @@ const KindPlan gate.KindName = "plan"
 // out of the call, unless the tool has an argument of that name itself.
 const NoteArgument = "approval_note"
 
+// SecretMask stands where an upstream's reply held one of its secrets.
+const SecretMask = "[masked-secret]"
+
 // PlanDetails are the members that a plan adds to a Proposal.
 type PlanDetails struct {
 	PlanID string `json:"plan_id,omitempty"`

@@ -3,7 +3,6 @@ package apiclient
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -33,7 +32,7 @@ func resolveValues(r *api.Review) error {
 	if err != nil {
 		return err
 	}
-	values := valuesOf(r.Sections)
+	values := gate.Values(r.Sections)
 	for _, v := range values {
 		src, ok := sources[v.Digest]
 		if !ok {
@@ -81,16 +80,6 @@ func checkedSources(r *api.Review) (map[string]*source, error) {
 		err = errors.Join(err, add("a part of it", digest, text))
 	}
 	return sources, err
-}
-
-func valuesOf(sections []gate.Section) (values []*gate.Value) {
-	for _, s := range sections {
-		values = append(values, s.Text, s.Before, s.After)
-		for _, f := range s.Fields {
-			values = append(values, f.Name, f.Value)
-		}
-	}
-	return slices.DeleteFunc(values, func(v *gate.Value) bool { return v == nil })
 }
 
 var (

@@ -46,11 +46,13 @@ func (Kind) Describe(proposal gate.Proposal, _ *gate.Proposal, load gate.Loader)
 	} else if p.Label != "" {
 		details = append(details, label)
 	}
+	change := gate.Section{Type: gate.SectionDiff, Title: "Change", Before: value("before", p.BeforeDigest), After: value("after", p.AfterDigest)}
+	arguments := p.argumentFields(stored, "", p.Arguments, change.After)
 	if p.After != nil {
-		d.Sections = []gate.Section{{Type: gate.SectionDiff, Title: "Change", Before: value("before", p.BeforeDigest), After: value("after", p.AfterDigest)}}
+		d.Sections = []gate.Section{change}
 	}
 	add("Call", call)
-	add("Arguments", p.argumentFields(stored, "", p.Arguments))
+	add("Arguments", arguments)
 	if p.After == nil && p.Before != nil {
 		add("", []gate.Field{{Label: "Value before", Value: value("before", p.BeforeDigest)}})
 	}
@@ -69,8 +71,8 @@ func (Kind) Describe(proposal gate.Proposal, _ *gate.Proposal, load gate.Loader)
 }
 
 // argumentFields lists the members of the object at a pointer in the arguments. A long one that is the
-// value after is not repeated, since the diff has shown it.
-func (p payload) argumentFields(stored gate.Stored, pointer jsontext.Pointer, object jsontext.Value) (fields []gate.Field) {
+// value after is not repeated: after is pointed at it, so that the diff shows the very bytes that are sent.
+func (p payload) argumentFields(stored gate.Stored, pointer jsontext.Pointer, object jsontext.Value, after *gate.Value) (fields []gate.Field) {
 	long := len(p.After) > longestInline
 	all := members(object)
 	if len(all) == 0 {
@@ -81,9 +83,10 @@ func (p payload) argumentFields(stored gate.Stored, pointer jsontext.Pointer, ob
 		label := string(at[1:])
 		switch {
 		case long && bytes.Equal(m.value, p.After):
+			*after = *stored.At("/arguments" + string(at))
 			fields = append(fields, gate.Field{Label: label, Text: "the new value, as under Change"})
 		case long && pointer == "" && m.value.Kind() == '{' && len(m.value) > len(p.After):
-			fields = append(fields, p.argumentFields(stored, at, m.value)...)
+			fields = append(fields, p.argumentFields(stored, at, m.value, after)...)
 		default:
 			fields = append(fields, gate.Field{Label: label, Value: stored.At("/arguments" + string(at))})
 		}

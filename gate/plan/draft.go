@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -26,6 +27,9 @@ func (u *Upstream) draft(ctx context.Context, p payload) (gate.Draft, error) {
 	}
 	if err := tools[p.Tool].Schema.check(p.Arguments, u.write(p.Tool).ruleKeys()); err != nil {
 		return gate.Draft{}, err
+	}
+	if bytes.Contains(p.Arguments, []byte(api.SecretMask)) {
+		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "the arguments hold %s, which stands for a secret of the upstream's and would overwrite it; leave that value out", api.SecretMask)
 	}
 	now := u.fingerprint(tools, p.Tool)
 	if p.Fingerprint != "" && p.Fingerprint != now {
@@ -111,11 +115,11 @@ func (u *Upstream) fingerprint(tools map[string]Tool, tool string) string {
 // read returns the value that p's call would change, as it is now, and the scope for p's
 // expressions. The value is nil if the recipe does not say how to read it.
 func (u *Upstream) read(ctx context.Context, p payload) (scope, jsontext.Value, error) {
-	s, err := p.scope()
-	b := u.write(p.Tool).Before
-	if err != nil || b == nil {
-		return s, nil, err
+	s, b := p.scope(), u.write(p.Tool).Before
+	if b == nil {
+		return s, nil, nil
 	}
+	var err error
 	arguments := jsontext.Value("{}")
 	if b.args != nil {
 		if arguments, err = b.args.json(s); err != nil {
@@ -133,7 +137,8 @@ func (u *Upstream) read(ctx context.Context, p payload) (scope, jsontext.Value, 
 	if len(value) > maxValueBytes {
 		return s, nil, gate.Errorf(gate.CodeLimit, "the present value has more than %d bytes", maxValueBytes)
 	}
-	return s, value, s.set(varBefore, value)
+	s.set(varBefore, value)
+	return s, value, nil
 }
 
 // take returns the value in a reply, and adds the reply to s.
@@ -153,8 +158,8 @@ func (b *Before) take(reply Reply, s scope) (value jsontext.Value, err error) {
 			return nil, err
 		}
 	}
-	if err := s.set(varResult, value); err != nil || b.value == nil {
-		return value, err
+	if s.set(varResult, value); b.value == nil {
+		return value, nil
 	}
 	if value, err = b.value.json(s); err != nil {
 		return nil, unevaluated(err)
@@ -182,11 +187,7 @@ func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Lookup) (g
 	if err := u.verifyAfter(ctx, p); err != nil {
 		return gate.Draft{}, err
 	}
-	s, err := p.scope()
-	if err != nil {
-		return gate.Draft{}, err
-	}
-	arguments, err := undo.args.json(s)
+	arguments, err := undo.args.json(p.scope())
 	if err != nil {
 		return gate.Draft{}, unevaluated(err)
 	}

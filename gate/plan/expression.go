@@ -112,10 +112,15 @@ func selection(e celast.Expr) (object celast.Expr, key string) {
 // scope holds the variables' values.
 type scope map[string]any
 
-func (s scope) set(name string, text jsontext.Value) error {
-	v, err := decode(text)
-	s[name] = withCELNumbers(v)
-	return err
+// set gives a variable a JSON value. CEL decodes it only if an expression reads it, since it may be large.
+func (s scope) set(name string, text jsontext.Value) {
+	s[name] = func() any {
+		v, err := decode(text)
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		return withCELNumbers(v)
+	}
 }
 
 // json evaluates e to a JSON value.

@@ -38,8 +38,10 @@ type payload struct {
 	BeforeDigest string         `json:"beforeDigest,omitempty"`
 	After        jsontext.Value `json:"after,omitzero"`
 	AfterDigest  string         `json:"afterDigest,omitempty"`
-	Undoes       string         `json:"undoes,omitempty"`
-	Fingerprint  string         `json:"fingerprint"`
+	// DiffDigest names the diff that the agent is given of large values, which is costly to work out.
+	DiffDigest  string `json:"diffDigest,omitempty"`
+	Undoes      string `json:"undoes,omitempty"`
+	Fingerprint string `json:"fingerprint"`
 }
 
 // maxInlineBytes is the largest value that a payload holds itself.
@@ -65,6 +67,10 @@ func (p payload) encode() (text []byte, attachments []gate.NewAttachment, err er
 			*value, *digest = nil, gate.Digest(*value)
 		}
 	}
+	if p.After != nil && max(len(p.Before), len(p.After)) > maxInlineBytes {
+		diff := []byte(p.diff())
+		attachments, p.DiffDigest = append(attachments, gate.NewAttachment{Name: "diff", Content: diff}), gate.Digest(diff)
+	}
 	detach("before", &p.Before, &p.BeforeDigest)
 	detach("after", &p.After, &p.AfterDigest)
 	text, err = json.Marshal(p, exactly)
@@ -72,6 +78,8 @@ func (p payload) encode() (text []byte, attachments []gate.NewAttachment, err er
 }
 
 func (p payload) label() string { return cmp.Or(p.Label, p.Upstream+": "+p.Tool) }
+
+func (p payload) diff() string { return describeChange(p.label(), p.Before, p.After) }
 
 // title reaches the log and notices, so it never shows a text, which may be a secret.
 func (p payload) title() string {
@@ -151,28 +159,19 @@ func (k Kind) Refresh(ctx context.Context, stored gate.Payload) (gate.Draft, err
 func (k Kind) Check(stored gate.Payload) gate.Checks {
 	u, p, err := k.open(stored)
 	if err != nil {
-		return uncheckable(err)
+		return gate.Checks{{Name: "upstream", Message: err.Error()}}
 	}
 	return u.check(p)
 }
 
-func (u *Upstream) check(p payload) gate.Checks {
-	s, err := p.scope()
-	if err != nil {
-		return uncheckable(err)
-	}
-	return u.write(p.Tool).check(s)
-}
+func (u *Upstream) check(p payload) gate.Checks { return u.write(p.Tool).check(p.scope()) }
 
-func uncheckable(err error) gate.Checks { return gate.Checks{{Name: "upstream", Message: err.Error()}} }
-
-func (p payload) scope() (scope, error) {
+func (p payload) scope() scope {
 	s := scope{varBefore: nil}
-	err := s.set(varArgs, p.Arguments)
-	if err == nil && p.Before != nil {
-		err = s.set(varBefore, p.Before)
+	if s.set(varArgs, p.Arguments); p.Before != nil {
+		s.set(varBefore, p.Before)
 	}
-	return s, err
+	return s
 }
 
 // check holds the rules against s. A rule that cannot be evaluated fails.

@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 
+	"github.com/go-json-experiment/json"
+
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
@@ -22,12 +24,17 @@ func details(proposal gate.Proposal, load gate.Loader) (api.PlanDetails, error) 
 	if err != nil {
 		return c, err
 	}
-	p, err := parse(gate.Payload{Bytes: text, Load: load})
-	if err != nil {
+	var p payload
+	if err := json.Unmarshal(text, &p); err != nil {
 		return c, err
 	}
-	if p.After != nil {
-		c.Diff = describeChange(p.label(), p.Before, p.After)
+	if p.DiffDigest != "" {
+		diff, err := load(gate.Stored{Digest: p.DiffDigest})
+		if c.Diff = string(diff); err != nil {
+			return c, err
+		}
+	} else if p.After != nil {
+		c.Diff = p.diff()
 	}
 	if proposal.Edited() {
 		c.Arguments = p.Arguments

@@ -19,15 +19,46 @@ import (
 )
 
 // decode reads valid JSON into maps and slices, and keeps each number as it was written.
-func decode(text []byte) (v any, err error) {
-	d := stdjson.NewDecoder(bytes.NewReader(text))
-	d.UseNumber()
-	err = d.Decode(&v)
-	return v, err
+func decode(text []byte) (any, error) {
+	return decodeNext(jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)))
+}
+
+func decodeNext(d *jsontext.Decoder) (any, error) {
+	token, err := d.ReadToken()
+	switch token.Kind() {
+	case '"':
+		return token.String(), nil
+	case '0':
+		return stdjson.Number(token.String()), nil
+	case 't', 'f':
+		return token.Bool(), nil
+	case '[', '{':
+	default:
+		return nil, err
+	}
+	isObject, items := token.Kind() == '{', []any{}
+	for d.PeekKind() != ']' && d.PeekKind() != '}' {
+		item, err := decodeNext(d)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	if _, err := d.ReadToken(); err != nil || !isObject {
+		return items, err
+	}
+	object := map[string]any{}
+	for pair := range slices.Chunk(items, 2) {
+		object[pair[0].(string)] = pair[1]
+	}
+	return object, nil
 }
 
 // same reports whether two JSON texts hold one value, whatever their key order or the spelling of a number.
 func same(a, b jsontext.Value) bool {
+	if a != nil && bytes.Equal(a, b) {
+		return true
+	}
 	x, errX := decode(a)
 	y, errY := decode(b)
 	return errX == nil && errY == nil && equal(x, y)

@@ -30,6 +30,8 @@ const (
 	echoProgram  = "agentapprovals/daemon/tests/bench/echo"
 	emptyProgram = "agentapprovals/daemon/tests/bench/empty"
 	unlimited    = "[limits]\npending = 10000000\nrequests_per_second = 10000000\n"
+	// noTarget is for a figure that is only reported.
+	noTarget = 0
 )
 
 // subject does one thing, and returns how long the part that counts took.
@@ -60,11 +62,13 @@ func medians(turns, run int, subjects ...subject) []time.Duration {
 }
 
 func row(what, measured string, value, target float64, unit string) {
-	verdict := "met"
-	if value > target {
-		verdict = "MISSED"
+	verdict := fmt.Sprintf("%5.2f%s | met", target, unit)
+	if target == noTarget {
+		verdict = "no target"
+	} else if value > target {
+		verdict = fmt.Sprintf("%5.2f%s | MISSED", target, unit)
 	}
-	fmt.Printf("| %-44s | %-38s | %5.2f%s | %5.2f%s | %s\n", what, measured, value, unit, target, unit, verdict)
+	fmt.Printf("| %-44s | %-38s | %5.2f%s | %s\n", what, measured, value, unit, verdict)
 }
 
 func ratio(what string, got, floor time.Duration, target float64) {

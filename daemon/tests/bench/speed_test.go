@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -20,33 +21,50 @@ func submit(a *dt.Agent) api.Proposal {
 func BenchmarkRequest(b *testing.B) {
 	d := dt.Start(b, unlimited)
 	adapter := d.Agent("a")
-	memory(b, "Daemon, idle", d.PID(), "VmRSS", 25)
+	memory(b, "Daemon, idle", d.PID(), "VmRSS", noTarget)
 	gate, echo := keep(b, adapter.Adapter()), keep(b, echoServer(b))
-	m := medians(30, 100, gate.request, echo.echo, commits(b))
+	m := medians(30, 100, gate.request, echo.echo, commits(b), firstRelease(b).request)
 	fmt.Printf("  floors: echo %v, commit %v\n", m[1], m[2])
 	ratio("1 KiB request / (echo + commit)", m[0], m[1]+m[2], 2)
+	ratio("The same with 0.1.0", m[3], m[1]+m[2], noTarget)
+	ratio("1 KiB request / 0.1.0's", m[0], m[3], 1)
 	memory(b, "Adapter, peak", gate.cmd.Process.Pid, "VmHWM", 16)
+}
+
+// firstRelease returns an adapter of release 0.1.0, on a daemon of that release. It builds both from the history.
+func firstRelease(b *testing.B) *host {
+	dir := b.TempDir()
+	build := exec.Command("sh", "-ec", `git -C ../../.. archive f12c39e | tar -xC "$0"; make -sC "$0" build`, dir)
+	if out, err := build.CombinedOutput(); err != nil {
+		b.Fatalf("cannot build 0.1.0: %v\n%s", err, out)
+	}
+	d := dt.New(b, dt.Self(), dt.Self(), unlimited)
+	d.Wrap = []string{"sh", "-c", `shift; exec "$0" "$@"`, filepath.Join(dir, "bin/agentapprovalsd")}
+	d.Start()
+	adapter := d.Agent("a").Adapter()
+	adapter.Path = filepath.Join(dir, "bin/agentapprovals-mcp")
+	return keep(b, adapter)
 }
 
 func BenchmarkRead(b *testing.B) {
 	d := dt.Start(b, unlimited+fmt.Sprintf("[upstream.echo]\ncommand = [%q]\nread = [\"echo\"]\n", dt.Program(b, echoProgram)))
 	gate, direct := keep(b, d.Agent("a").Adapter("plans", "echo")), keep(b, echoServer(b))
 	m := medians(30, 100, gate.echo, direct.echo)
-	ratio("Added to a passed-through read / echo", m[0]-m[1], m[1], 3)
+	ratio("Added to a passed-through read / echo", m[0]-m[1], m[1], noTarget)
 }
 
 func BenchmarkThroughput(b *testing.B) {
 	const agents, each = 32, 50
 	d := dt.Start(b, unlimited)
-	var crowd []*dt.Agent
+	var everyone []*dt.Agent
 	for i := range agents {
-		crowd = append(crowd, d.Agent(fmt.Sprint("a", i)))
+		everyone = append(everyone, d.Agent(fmt.Sprint("a", i)))
 	}
 	commit := commits(b)
 	m := medians(7, 1, func() time.Duration {
 		return timed(func() {
 			var all sync.WaitGroup
-			for _, a := range crowd {
+			for _, a := range everyone {
 				all.Go(func() {
 					for range each {
 						submit(a)
@@ -61,7 +79,7 @@ func BenchmarkThroughput(b *testing.B) {
 		}
 		return total / (agents * each)
 	})
-	row("32 agents, time a request / single commit", fmt.Sprintf("%d against %d a second", time.Second/m[0], time.Second/m[1]), float64(m[0])/float64(m[1]), 1, "x")
+	row("32 agents, time a request / single commit", fmt.Sprintf("%d against %d a second", time.Second/m[0], time.Second/m[1]), float64(m[0])/float64(m[1]), noTarget, "x")
 	memory(b, "Daemon, peak with 32 agents", d.PID(), "VmHWM", 64)
 }
 

@@ -10,10 +10,12 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+
+	"agentapprovals/daemon/api"
 )
 
 // Placeholder stands where a secret was.
-const Placeholder = "[masked-secret]"
+const Placeholder = api.SecretMask
 
 const (
 	// minLength is the shortest secret that is masked. A shorter one cannot be told from ordinary text.
