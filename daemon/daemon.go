@@ -48,7 +48,7 @@ func Open(layout api.Layout, log *slog.Logger) (*Daemon, error) {
 	if err := prepareFolders(layout); err != nil {
 		return nil, err
 	}
-	s, err := loadSettings(layout)
+	s, err := loadPrivateSettings(layout)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func Open(layout api.Layout, log *slog.Logger) (*Daemon, error) {
 
 // Reload puts the config file in force. If it is bad, the old settings stay.
 func (d *Daemon) Reload() error {
-	s, err := loadSettings(d.layout)
+	s, err := loadPrivateSettings(d.layout)
 	if err != nil {
 		return err
 	}

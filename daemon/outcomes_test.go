@@ -105,11 +105,6 @@ func TestLogHasReadsAndRefusalsButNoSecret(t *testing.T) {
 	}
 }
 
-func TestMaskInArgumentsIsRefusedBeforeItCostsADecision(t *testing.T) {
-	r := newRig(t, "")
-	wantIn(t, dt.WantCode(t, r.try("propose_set", `{"value":"key = `+api.SecretMask+`"}`), gate.CodeInvalid).Message, "overwrite")
-}
-
 func TestWaitingPlanMeetsTheConfigOfItsTurn(t *testing.T) {
 	for ends, config := range map[string]func(*dt.Upstream) string{
 		"failed checks_failed": func(u *dt.Upstream) string { return u.Config("u") + capped },

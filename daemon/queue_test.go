@@ -142,6 +142,9 @@ func TestOutputIsStreamedAndKept(t *testing.T) {
 	follow(func() bool { return seen.Done })
 	want(t, "the state at the end", seen.Proposal.State, gate.Applied)
 	want(t, "the output that is kept", r.output(p), output)
+	end, err := r.a.Progress(ctx, p.ID, "", -5, 0)
+	dt.Must(t, err)
+	want(t, "its end", fmt.Sprint(end.Output, end.Offset), fmt.Sprint(output[len(output)-5:], len(output)))
 	want(t, "its attachment", r.Review(p.ID).Attachments[0], api.Attachment{Name: "output", Digest: gate.Digest([]byte(output)), Size: int64(len(output))})
 }
 

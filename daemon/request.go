@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -98,6 +99,15 @@ func (r *request) number(name string, fallback int64) int64 {
 	n, err := strconv.ParseInt(r.query.Get(name), 10, 64)
 	if err != nil || n < 0 {
 		r.fail("%q is not a valid %s", r.query.Get(name), name)
+	}
+	return n
+}
+
+// offset may be negative, to count from the end.
+func (r *request) offset() int64 {
+	n, err := strconv.ParseInt(cmp.Or(r.query.Get("offset"), "0"), 10, 64)
+	if err != nil {
+		r.fail("%q is not a valid offset", r.query.Get("offset"))
 	}
 	return n
 }

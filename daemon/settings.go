@@ -26,6 +26,15 @@ func CheckConfig(layout api.Layout) error {
 	return err
 }
 
+// loadPrivateSettings is loadSettings for a start or a reload. Agents can enter a --dir folder, so it also closes the upstreams' tables to them.
+func loadPrivateSettings(layout api.Layout) (*settings, error) {
+	s, err := loadSettings(layout)
+	if err == nil && !layout.System {
+		err = s.MakePrivate()
+	}
+	return s, err
+}
+
 func loadSettings(layout api.Layout) (*settings, error) {
 	c, err := config.Load(layout.Config)
 	if err != nil {

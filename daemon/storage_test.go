@@ -113,6 +113,24 @@ func TestLargeValueBeforeIsStoredOnce(t *testing.T) {
 	verifyLog(t, r.Daemon)
 }
 
+func TestRewrittenFileIsStoredAndSentOnce(t *testing.T) {
+	r := newRig(t, "")
+	var lines []string
+	for n := range 5000 {
+		lines = append(lines, fmt.Sprint("line ", n, " of the file"))
+	}
+	r.u.Put("value", quote(strings.Join(lines, "\n")))
+	lines[2500] = "the changed line"
+	p := r.set(quote(strings.Join(lines, "\n")))
+	wantIn(t, p.Diff, "\n+the changed line\n")
+	review := r.Review(p.ID)
+	want(t, "the copies in the review", strings.Count(fmt.Sprint(review.Payload, review.Contents), "the changed line"), 1)
+	for _, s := range review.Sections {
+		want(t, "a part of the payload being left out", strings.HasPrefix(s.Title, "Also"), false)
+	}
+	want(t, "the outcome", outcome(r.Decide(api.Approve, p)), "applied verified")
+}
+
 func TestQuotaCountsWhatTheOwnerHasNotApproved(t *testing.T) {
 	d := dt.Start(t, "[limits]\nstored_bytes = 100000")
 	a := d.Agent("a")

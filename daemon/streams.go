@@ -49,8 +49,11 @@ func (d download) send(w http.ResponseWriter) {
 }
 
 func (o owner) attachment(r *request) (any, error) {
-	content, size, err := o.reviewer.Attachment(r.PathValue("digest"))
-	return download{io.NopCloser(content), size, "application/octet-stream"}, err
+	content, err := o.reviewer.Attachment(r.PathValue("digest"))
+	if err != nil {
+		return nil, err
+	}
+	return download{io.NopCloser(content), content.Size(), "application/octet-stream"}, nil
 }
 
 func (o owner) backup(*request) (any, error) {

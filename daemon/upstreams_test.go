@@ -169,7 +169,8 @@ func TestSecretReachesNeitherTheAgentNorTheDatabase(t *testing.T) {
 	want(t, "a plan that reads the secret", outcome(r.Decide(api.Approve, r.plan("send", "{}"))), "applied")
 
 	// Writing back what was read must not put the mask in the secret's place.
-	p := r.Decide(api.Approve, r.set(`"key=[masked-secret] and more"`))
+	dt.WantCode(t, r.try("propose_set", `{"value":"key=[masked-secret] and more"}`), gate.CodeInvalid)
+	p := r.Decide(api.Approve, r.set(`"key=\u005bmasked-secret], spelt another way"`))
 	want(t, "the outcome", outcome(p), "failed unavailable")
 	r.wantCalls("set")
 	d.Stop()

@@ -13,11 +13,11 @@ func (a *agent) status(r *request) (any, error) {
 }
 
 func (a *agent) progress(r *request) (any, error) {
-	seen, offset := gate.State(r.query.Get("seen")), r.number("offset", 0)
+	seen, offset := gate.State(r.query.Get("seen")), r.offset()
 	p, err := longPoll(a, r, func(ctx context.Context) func() (gate.Progress, error) {
 		return a.proposer.Progress(ctx, r.id(), seen, offset)
 	})
-	return progress(p, offset), err
+	return progress(p), err
 }
 
 // longPoll calls wait, which returns by the end of the request's wait, and then makes the answer.
@@ -47,18 +47,18 @@ func longPoll[Answer any](a *agent, r *request, wait func(context.Context) func(
 }
 
 func (o owner) progress(r *request) (any, error) {
-	offset := r.number("offset", 0)
+	offset := r.offset()
 	ctx, cancel := r.within(r.wait())
 	defer cancel()
 	if r.err != nil {
 		return nil, r.err
 	}
 	p, err := o.reviewer.Progress(ctx, r.id(), gate.State(r.query.Get("seen")), offset)
-	return progress(p, offset), err
+	return progress(p), err
 }
 
-func progress(p gate.Progress, offset int64) api.Progress {
+func progress(p gate.Progress) api.Progress {
 	return api.Progress{
-		Proposal: api.NewProposal(p.View), WaitingFor: p.WaitingFor, Output: string(p.Output), Offset: offset + int64(len(p.Output)), Done: p.Done,
+		Proposal: api.NewProposal(p.View), WaitingFor: p.WaitingFor, Output: string(p.Output), Offset: p.Offset, Done: p.Done,
 	}
 }

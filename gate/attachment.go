@@ -85,16 +85,16 @@ func (c *change) attach(p Proposal, by Actor, a NewAttachment) error {
 }
 
 // Attachment opens an attachment.
-func (r *Reviewer) Attachment(digest string) (content io.Reader, size int64, err error) {
-	content, size, err = r.gate.store.OpenAttachment(digest, 0)
+func (r *Reviewer) Attachment(digest string) (*io.SectionReader, error) {
+	content, err := r.gate.store.OpenAttachment(digest)
 	if errors.Is(err, ErrAbsent) {
 		err = Errorf(CodeNotFound, "there is no attachment %.64q", digest)
 	}
-	return content, size, err
+	return content, err
 }
 
 func (g *Gate) readAttachment(digest string) ([]byte, error) {
-	content, _, err := g.store.OpenAttachment(digest, 0)
+	content, err := g.store.OpenAttachment(digest)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 )
@@ -50,7 +51,7 @@ func (o *output) Write(text []byte) (int, error) {
 
 // stageOutput copies a call's output, if it wrote any, into the store.
 func (g *Gate) stageOutput(id string) (Staged, error) {
-	file, err := g.store.OpenOutput(id, 0)
+	file, err := g.store.OpenOutput(id)
 	if errors.Is(err, ErrAbsent) {
 		return Staged{}, nil
 	} else if err != nil {
@@ -66,6 +67,8 @@ type Progress struct {
 	// WaitingFor says what a queued proposal waits for.
 	WaitingFor string
 	Output     []byte
+	// Offset is where Output ends.
+	Offset int64
 	// Done is whether nothing more is to come.
 	Done bool
 }
@@ -80,45 +83,57 @@ func (g *Gate) progress(ctx context.Context, id string, read func(string) (Propo
 			return true
 		}
 		seen = p.State
-		more, err := g.readOutput(p, offset, 1)
+		more, _, err := g.readOutput(p, offset, 1)
 		return err != nil || len(more) > 0
 	})
 	return func() (now Progress, err error) {
 		// The state is read first: whatever the call wrote before its outcome is then there to be read.
 		p, err := read(id)
 		if err == nil {
-			now.Output, err = g.readOutput(p, offset, outputPage)
+			now.Output, now.Offset, err = g.readOutput(p, offset, outputPage)
 		}
 		if now.Done = !g.waiting(p) && len(now.Output) < outputPage; len(now.Output) == outputPage {
 			now.Output = wholeCharacters(now.Output)
 		}
-		now.WaitingFor = g.waitingFor(id)
+		now.WaitingFor, now.Offset = g.waitingFor(id), now.Offset+int64(len(now.Output))
 		now.View, err = g.view(p, err)
 		return now, err
 	}
 }
 
-func (g *Gate) readOutput(p Proposal, offset, limit int64) ([]byte, error) {
-	if p.Redacted {
-		return nil, nil
-	}
-	if file, err := g.store.OpenOutput(p.ID, offset); err == nil {
+// readOutput returns part of p's output, and where that starts. A negative offset counts from the end.
+func (g *Gate) readOutput(p Proposal, offset, limit int64) (text []byte, start int64, err error) {
+	file, err := g.store.OpenOutput(p.ID)
+	var output io.ReadSeeker = file
+	if err == nil {
 		defer file.Close()
-		return io.ReadAll(io.LimitReader(file, limit))
-	} else if !errors.Is(err, ErrAbsent) {
-		return nil, err
+	} else if errors.Is(err, ErrAbsent) {
+		output, err = g.storedOutput(p)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	if offset < 0 {
+		size, _ := output.Seek(0, io.SeekEnd)
+		offset = max(0, size+offset)
+	}
+	if _, err := output.Seek(offset, io.SeekStart); err != nil {
+		return nil, 0, Errorf(CodeInvalid, "the output has no offset %d", offset)
+	}
+	text, err = io.ReadAll(io.LimitReader(output, limit))
+	return text, offset, err
+}
+
+func (g *Gate) storedOutput(p Proposal) (io.ReadSeeker, error) {
+	// Only a queued effect has output. Another kind's attachment may have that name by an agent's choice.
+	if _, queued := g.policy.Load().Kinds[p.Kind].(QueuedEffect); !queued || p.Redacted || p.Expirable {
+		return strings.NewReader(""), nil
 	}
 	attachments, err := g.store.Attachments(p.ID)
-	// Only a queued effect has output, and no agent names that kind's attachments.
-	i := slices.IndexFunc(attachments, func(a Attachment) bool { return a.Name == outputName })
-	if _, queued := g.policy.Load().Kinds[p.Kind].(QueuedEffect); err != nil || i < 0 || !queued {
-		return nil, err
+	if i := slices.IndexFunc(attachments, func(a Attachment) bool { return a.Name == outputName }); i >= 0 {
+		return g.store.OpenAttachment(attachments[i].Digest)
 	}
-	content, _, err := g.store.OpenAttachment(attachments[i].Digest, offset)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(io.LimitReader(content, limit))
+	return strings.NewReader(""), err
 }
 
 // wholeCharacters drops a character that the end of a page has cut in two.

@@ -27,7 +27,7 @@ type Store interface {
 
 	// AppendOutput adds to the output of a running proposal, which is kept in a file until RemoveOutput.
 	AppendOutput(id string, text []byte) error
-	OpenOutput(id string, offset int64) (io.ReadCloser, error)
+	OpenOutput(id string) (io.ReadSeekCloser, error)
 	RemoveOutput(id string)
 }
 
@@ -68,7 +68,7 @@ type Reader interface {
 
 	// Attachments lists those of a proposal, oldest first.
 	Attachments(id string) ([]Attachment, error)
-	OpenAttachment(digest string, offset int64) (content io.Reader, size int64, err error)
+	OpenAttachment(digest string) (*io.SectionReader, error)
 
 	Agents() ([]Agent, error)
 	Usage(agent int64) (Usage, error)

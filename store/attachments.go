@@ -118,7 +118,7 @@ func (t *tx) addChunks(id, position int64, content []byte) (err error) {
 }
 
 func (t *tx) PutAttachment(digest string, content []byte) error {
-	if _, _, err := t.OpenAttachment(digest, 0); !errors.Is(err, gate.ErrAbsent) {
+	if _, err := t.OpenAttachment(digest); !errors.Is(err, gate.ErrAbsent) {
 		return err
 	}
 	id, err := t.newAttachment()
@@ -171,39 +171,34 @@ func (q queries) Attachments(id string) ([]gate.Attachment, error) {
 		WHERE proposal_id != '' AND proposal_id = ? AND +type = 'attached' ORDER BY seq`, id)
 }
 
-func (q queries) OpenAttachment(digest string, offset int64) (io.Reader, int64, error) {
-	r, err := one(q.statements, func(rows *sql.Rows) (*chunkReader, error) {
-		r := &chunkReader{statements: q.statements, position: offset}
-		return r, rows.Scan(&r.id, &r.size)
+func (q queries) OpenAttachment(digest string) (*io.SectionReader, error) {
+	return one(q.statements, func(rows *sql.Rows) (*io.SectionReader, error) {
+		r, size := &chunkReader{statements: q.statements}, int64(0)
+		err := rows.Scan(&r.id, &size)
+		return io.NewSectionReader(r, 0, size), err
 	}, `SELECT id, size FROM attachments WHERE digest = ?`, digest)
-	if err != nil {
-		return nil, 0, err
-	}
-	return r, r.size, nil
 }
 
 // chunkReader reads an attachment with one query a chunk, so a slow reader holds no connection.
 type chunkReader struct {
 	*statements
-	id, size, position int64
-	unread             []byte
+	id int64
+	// chunk is the last one read, and start its position.
+	chunk []byte
+	start int64
 }
 
-func (r *chunkReader) Read(into []byte) (int, error) {
-	if r.position >= r.size {
-		return 0, io.EOF
-	}
-	if len(r.unread) == 0 {
-		skip := r.position % chunkBytes
-		chunk, err := one(r.statements, value[[]byte], `SELECT content FROM chunks WHERE attachment = ? AND position = ?`, r.id, r.position-skip)
-		if errors.Is(err, gate.ErrAbsent) || err == nil && int64(len(chunk)) <= skip {
-			return 0, io.ErrUnexpectedEOF
-		} else if err != nil {
-			return 0, err
+func (r *chunkReader) ReadAt(into []byte, position int64) (n int, err error) {
+	for n < len(into) {
+		at := position + int64(n)
+		if start := at - at%chunkBytes; r.chunk == nil || start != r.start {
+			r.start = start
+			r.chunk, err = one(r.statements, value[[]byte], `SELECT content FROM chunks WHERE attachment = ? AND position = ?`, r.id, start)
 		}
-		r.unread = chunk[skip:]
+		if at-r.start >= int64(len(r.chunk)) {
+			return n, fmt.Errorf("the attachment is not whole: %w", cmp.Or(err, gate.ErrAbsent))
+		}
+		n += copy(into[n:], r.chunk[at-r.start:])
 	}
-	n := copy(into, r.unread)
-	r.unread, r.position = r.unread[n:], r.position+int64(n)
 	return n, nil
 }

@@ -28,17 +28,12 @@ func (s *Store) AppendOutput(id string, text []byte) error {
 }
 
 // OpenOutput implements gate.Store.
-func (s *Store) OpenOutput(id string, offset int64) (io.ReadCloser, error) {
+func (s *Store) OpenOutput(id string) (io.ReadSeekCloser, error) {
 	f, err := os.Open(s.outputPath(id))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, gate.ErrAbsent
-	} else if err != nil {
-		return nil, err
 	}
-	if _, err := f.Seek(offset, io.SeekStart); err != nil {
-		return nil, errors.Join(err, f.Close())
-	}
-	return f, nil
+	return f, err
 }
 
 // RemoveOutput implements gate.Store.

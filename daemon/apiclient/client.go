@@ -34,7 +34,11 @@ func Socket(path string) Dialer {
 }
 
 // UnreachableError means that no answer came. Unless NotSent says otherwise, the request may have been served.
-type UnreachableError struct{ Err error }
+type UnreachableError struct {
+	Err error
+	// sentBefore is whether an earlier attempt may have arrived.
+	sentBefore bool
+}
 
 func (e *UnreachableError) Error() string { return "cannot reach the daemon: " + e.Err.Error() }
 func (e *UnreachableError) Unwrap() error { return e.Err }
@@ -96,12 +100,17 @@ func call[Out any](ctx context.Context, c client, r request) (out Out, err error
 	if len(r.body) > api.MaxBodyBytes {
 		return out, gate.Errorf(gate.CodeLimit, "the request has %d bytes and the limit is %d", len(r.body), api.MaxBodyBytes)
 	}
-	for attempt := 0; ; attempt++ {
+	for attempt, sent := 0, false; ; attempt++ {
 		err = c.exchange(ctx, r, bytes.NewReader(r.body), int64(len(r.body)), decodeInto(&out))
 		silence, ok := errors.AsType[*UnreachableError](err)
-		if !ok || attempt == resends || ctx.Err() != nil || !silence.worthResending(r) {
+		if !ok {
 			return out, err
 		}
+		again := silence.worthResending(r)
+		if silence.sentBefore = sent; !again || attempt == resends || ctx.Err() != nil {
+			return out, err
+		}
+		sent = !silence.NotSent()
 		time.Sleep(resendDelay * (1<<attempt - 1))
 	}
 }
@@ -109,7 +118,7 @@ func call[Out any](ctx context.Context, c client, r request) (out Out, err error
 // NotSent reports whether the request is known never to have reached the daemon.
 func (e *UnreachableError) NotSent() bool {
 	op, ok := errors.AsType[*net.OpError](e.Err)
-	return ok && op.Op == "dial"
+	return ok && op.Op == "dial" && !e.sentBefore
 }
 
 func (e *UnreachableError) worthResending(r request) bool {
@@ -139,7 +148,7 @@ func (c client) exchange(ctx context.Context, r request, body io.Reader, size in
 	}
 	response, err := c.transport.RoundTrip(out)
 	if err != nil {
-		return &UnreachableError{err}
+		return &UnreachableError{Err: err}
 	}
 	defer response.Body.Close()
 	if response.StatusCode == http.StatusOK {
@@ -153,7 +162,7 @@ func decodeInto(v any) func(io.Reader) error {
 	return func(body io.Reader) error {
 		text, err := io.ReadAll(body)
 		if err != nil {
-			return &UnreachableError{err}
+			return &UnreachableError{Err: err}
 		}
 		if err := json.Unmarshal(text, v); err != nil {
 			return fmt.Errorf("cannot read the daemon's answer: %w", err)
@@ -207,7 +216,7 @@ func query(pairs ...string) url.Values {
 	return values
 }
 
-// Progress returns a proposal with its output from offset on. If there is no such output yet, it
+// Progress returns a proposal with its output from offset on, which counts from the end if it is negative. If there is no such output yet, it
 // waits up to wait for some, or for the proposal to move on from the state seen, which may be empty.
 func (c client) Progress(ctx context.Context, id string, seen gate.State, offset int64, wait time.Duration) (api.Progress, error) {
 	return get[api.Progress](ctx, c, proposalPath(id)+"/progress", query("seen", string(seen), "offset", number(offset), "wait", seconds(wait)))

@@ -40,6 +40,9 @@ func (Kind) Describe(proposal gate.Proposal, _ *gate.Proposal, load gate.Loader)
 		call = append(call, gate.Field{Label: "undoes", Value: stored.At("/undoes")})
 	}
 	details := []gate.Field{{Label: "fingerprint", Value: stored.At("/fingerprint")}}
+	if p.AfterArgument != "" {
+		details = append(details, gate.Field{Label: "value after is the argument", Value: stored.At("/afterArgument")})
+	}
 	// The title holds a label, unless that is very long.
 	if label := (gate.Field{Label: "label", Value: stored.At("/label")}); !strings.Contains(proposal.Title, p.Label) {
 		call = append(call, label)

@@ -38,10 +38,12 @@ type payload struct {
 	BeforeDigest string         `json:"beforeDigest,omitempty"`
 	After        jsontext.Value `json:"after,omitzero"`
 	AfterDigest  string         `json:"afterDigest,omitempty"`
-	// DiffDigest names the diff that the agent is given of large values, which is costly to work out.
-	DiffDigest  string `json:"diffDigest,omitempty"`
-	Undoes      string `json:"undoes,omitempty"`
-	Fingerprint string `json:"fingerprint"`
+	// DiffDigest names the diff that the agent is given of two large values, which is costly to work out.
+	DiffDigest string `json:"diffDigest,omitempty"`
+	// AfterArgument stands for a large value after that is one of the arguments.
+	AfterArgument string `json:"afterArgument,omitempty"`
+	Undoes        string `json:"undoes,omitempty"`
+	Fingerprint   string `json:"fingerprint"`
 }
 
 // maxInlineBytes is the largest value that a payload holds itself.
@@ -56,6 +58,9 @@ func parse(stored gate.Payload) (p payload, err error) {
 	if err == nil && p.AfterDigest != "" {
 		p.After, err = stored.Load(gate.Stored{Digest: p.AfterDigest})
 	}
+	if p.AfterArgument != "" {
+		_, p.After = without(p.Arguments, p.AfterArgument)
+	}
 	return p, err
 }
 
@@ -67,9 +72,14 @@ func (p payload) encode() (text []byte, attachments []gate.NewAttachment, err er
 			*value, *digest = nil, gate.Digest(*value)
 		}
 	}
-	if p.After != nil && max(len(p.Before), len(p.After)) > maxInlineBytes {
+	if min(len(p.Before), len(p.After)) > maxInlineBytes {
 		diff := []byte(p.diff())
 		attachments, p.DiffDigest = append(attachments, gate.NewAttachment{Name: "diff", Content: diff}), gate.Digest(diff)
+	}
+	for _, m := range members(p.Arguments) {
+		if len(p.After) > maxInlineBytes && m.name != "" && bytes.Equal(m.value, p.After) {
+			p.After, p.AfterArgument = nil, m.name
+		}
 	}
 	detach("before", &p.Before, &p.BeforeDigest)
 	detach("after", &p.After, &p.AfterDigest)

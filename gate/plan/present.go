@@ -33,6 +33,8 @@ func details(proposal gate.Proposal, load gate.Loader) (api.PlanDetails, error) 
 		if c.Diff = string(diff); err != nil {
 			return c, err
 		}
+	} else if p, err = parse(gate.Payload{Bytes: text, Load: load}); err != nil {
+		return c, err
 	} else if p.After != nil {
 		c.Diff = p.diff()
 	}

@@ -41,7 +41,7 @@ type proposalResult struct {
 func (c *Client) withProgress(ctx context.Context, p api.Proposal) proposalResult {
 	r := proposalResult{Proposal: p}
 	if p.Queued || slices.Contains([]gate.State{gate.Running, gate.Applied, gate.Failed, gate.Unknown, gate.Abandoned}, p.State) {
-		now, _ := c.tail(ctx, p.ID, "", 0, 0)
+		now, _ := c.tail(ctx, p.ID, "", -maxOutputBytes-1, 0)
 		r.progress = progress{now.WaitingFor, now.Output}
 	}
 	return r
