@@ -54,7 +54,7 @@ func prepare(path string, scripts []string) error {
 	case diskFault(err) != nil:
 		return diskFault(err)
 	case err != nil:
-		return fmt.Errorf("%w; it was left untouched, and docs/recovery.md says how to restore a backup", err)
+		return fmt.Errorf("%w; it was left untouched, and docs/operating.md says how to restore a backup", err)
 	case version > len(scripts):
 		return fmt.Errorf("it has schema version %d, from a newer release, and this one reads up to %d; upgrade agentapprovals", version, len(scripts))
 	}

@@ -98,7 +98,7 @@ func TestHostRegistrationRepeatsAndUndoes(t *testing.T) {
 
 // The manual's commands for a host without the plugin, run as they are written there.
 func TestHostTakesTheManualsCommand(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/hosts.md")
+	manual, err := os.ReadFile("../../../docs/agents.md")
 	dt.Must(t, err)
 	eachHost(t, dt.AgentUID, func(t *testing.T, h *agentHost) {
 		command := regexp.MustCompile(`(?m)^` + h.name + ` mcp add .*`).Find(manual)

@@ -90,8 +90,8 @@ func wantInstalled(t *testing.T, m *Machine, prefix, version string) {
 		. bash-completion/completions/aactl; complete -p aactl
 		grep '^#compdef aactl' zsh/site-functions/_aactl
 		grep 'complete -c aactl' fish/vendor_completions.d/aactl.fish
-		grep '^# Installing' doc/agentapprovals/docs/install.md
-		test -s doc/agentapprovals/docs/inbox.png -a -s doc/agentapprovals/docs/card.png`)
+		grep '^## Installing' doc/agentapprovals/docs/operating.md
+		test -s doc/agentapprovals/docs/card.png`)
 	m.prints(t, Root, "find "+prefix+" "+ourPaths+` \( ! -user root -o -perm /022 -o ! -perm -004 \)`, "")
 }
 

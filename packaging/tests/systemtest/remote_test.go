@@ -12,12 +12,13 @@ import (
 	"agentapprovals/gate"
 )
 
-// TestRemote follows docs/remote.md to the letter. The account "far" stands for the agent's machine.
+// TestRemote follows the last section of docs/agents.md to the letter. The account "far" stands for the agent's machine.
 func TestRemote(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile(filepath.Join(repo, "docs/remote.md"))
+	page, err := os.ReadFile(filepath.Join(repo, "docs/agents.md"))
 	daemontest.Must(t, err)
-	parts := strings.Split(strings.ReplaceAll(string(page), "```sh", "```"), "```")
+	_, section, _ := strings.Cut(string(page), "## Agents on other machines")
+	parts := strings.Split(strings.ReplaceAll(section, "```sh", "```"), "```")
 	makeKey, sshdConfig, enrol, forward := parts[1], parts[3], parts[5], parts[7]
 
 	g := setUpGate(t, Boot(t))

@@ -43,8 +43,8 @@ func TestMakeInstall(t *testing.T) {
 	file := g.export(t, approved)
 
 	// Installing again upgrades, and drops what is no longer shipped.
-	m.Must(t, Owner, inClone+"rm docs/api.md; make install VERSION="+nextVersion)
-	m.prints(t, Owner, "aactl status --json | jq -r .version; find /usr/local -name api.md", nextVersion)
+	m.Must(t, Owner, inClone+"rm docs/glossary.md; make install VERSION="+nextVersion)
+	m.prints(t, Owner, "aactl status --json | jq -r .version; find /usr/local -name glossary.md", nextVersion)
 	g.wantPending(t, pending)
 
 	m.Must(t, Owner, inClone+"make uninstall")
