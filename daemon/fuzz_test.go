@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -71,29 +70,21 @@ func (r *fuzzRig) serve(t *testing.T, handler http.Handler, line, body string) [
 	if err != nil {
 		t.Skip("the HTTP server refuses this before any handler")
 	}
-	patience := time.Minute
+	timeout := time.Minute
 	if request.URL.Query().Has("wait") {
-		patience = time.Millisecond
+		timeout = time.Millisecond
 	}
-	ctx, cancel := context.WithTimeout(withPeer(t.Context(), &peer{uid: self()}), patience)
+	ctx, cancel := context.WithTimeout(withPeer(t.Context(), &peer{uid: self()}), timeout)
 	defer cancel()
 	head, err := r.store.Head()
 	dt.Must(t, err)
 	w := &fuzzRecorder{ResponseRecorder: httptest.NewRecorder()}
 	handler.ServeHTTP(w, request.WithContext(ctx))
-	if w.parked != nil {
-		response, err := http.ReadResponse(bufio.NewReader(w.parked), request)
-		dt.Must(t, err)
-		defer response.Body.Close()
-		w.Code = response.StatusCode
-		_, err = w.Body.ReadFrom(response.Body)
-		dt.Must(t, err)
-	}
 
 	answer := strings.TrimSuffix(w.Body.String(), "\n")
 	var refusal gate.Error
 	switch {
-	case w.Header().Get("Content-Type") == "application/vnd.sqlite3":
+	case w.Header().Get("Content-Type") == "application/vnd.sqlite3", w.Header().Get("Content-Type") == "application/octet-stream":
 	case !json.Valid([]byte(answer)) || !utf8.ValidString(answer) || strings.ContainsFunc(answer, escape.Hidden):
 		t.Fatalf("the answer, with status %d, is not JSON that is safe to print: %q", w.Code, answer)
 	case w.Code != http.StatusOK && (json.Unmarshal([]byte(answer), &refusal) != nil || refusal.Code == "" || refusal.Message == ""):
@@ -109,16 +100,7 @@ func (r *fuzzRig) serve(t *testing.T, handler http.Handler, line, body string) [
 	return events
 }
 
-type fuzzRecorder struct {
-	*httptest.ResponseRecorder
-	parked net.Conn
-}
-
-// Hijack gives a waiter a connection whose read fails at once, which ends the wait.
-func (w *fuzzRecorder) Hijack() (conn net.Conn, _ *bufio.ReadWriter, _ error) {
-	conn, w.parked = net.Pipe()
-	return conn, nil, conn.SetReadDeadline(time.Now())
-}
+type fuzzRecorder struct{ *httptest.ResponseRecorder }
 
 func (fuzzRecorder) SetReadDeadline(time.Time) error { return nil }
 

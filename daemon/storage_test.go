@@ -161,6 +161,18 @@ func TestQuotaCountsWhatTheOwnerHasNotApproved(t *testing.T) {
 	verifyLog(t, d)
 }
 
+func TestRepeatsUnderNewKeysCountAgainstTheQuota(t *testing.T) {
+	d := dt.Start(t, unlimited+"stored_bytes = 20000")
+	a := d.Agent("a").From(gate.Origin{Project: strings.Repeat("p", gate.MaxProjectBytes)})
+	var err error
+	for key := 0; err == nil && key < 30; key++ {
+		_, err = a.ProposeDocument(ctx, dt.Document("T"), fmt.Sprint(key))
+	}
+	dt.WantCode(t, err, gate.CodeLimit)
+	_, err = a.ProposeDocument(ctx, dt.Document("T"), "1")
+	dt.Must(t, err)
+}
+
 func TestRedactionLeavesNoCopyOfAPlan(t *testing.T) {
 	r := newRig(t, "")
 	r.u.Put("value", `"hunter2-before`+strings.Repeat(" ", 40<<10)+`"`)

@@ -92,7 +92,7 @@ func (c *change) create(p *Proposal, by Actor, s Submission, draft Draft) error 
 	if err != nil {
 		return err
 	}
-	p.Charge = recordBytes + int64(len(draft.Payload)+len(s.Note)) + attached
+	p.Charge = recordBytes + int64(len(draft.Payload)+len(s.Note)+len(s.Key)+len(s.Origin.Detail())) + attached
 	if err := c.checkLimits(*p); err != nil {
 		return err
 	}

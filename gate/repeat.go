@@ -1,11 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"time"
 )
 
-// maxAliases bounds the keys of one proposal, so that repeats cannot fill the disk.
+// maxAliases bounds the keys of one proposal, which stops an agent that repeats itself in a loop.
 const maxAliases = 1000
 
 // earlier returns the proposal that answers for p, or ErrAbsent if p is new.
@@ -23,10 +24,15 @@ func (c *change) earlier(p Proposal, key string, traits Traits) (Proposal, error
 	if err == nil {
 		err = c.answersRepeats(latest.At(c.now), traits)
 	}
-	if err != nil || key == "" {
+	if err != nil || key == "" || latest.Redacted {
 		return latest, err
 	}
-	n, err := c.Alias(latest, p.Origin.Project, key)
+	charge := int64(len(p.Origin.Project) + len(key))
+	used, err := c.Usage(p.AgentID)
+	if err := cmp.Or(err, c.gate.checkQuota(p.Agent, used, charge)); err != nil {
+		return latest, err
+	}
+	n, err := c.Alias(latest, p.Origin.Project, key, charge)
 	if err == nil && n > maxAliases {
 		err = Errorf(CodeLimit, "this request was repeated %d times; stop, and ask for the status of %s", maxAliases, latest.ID)
 	}

@@ -89,8 +89,8 @@ type Tx interface {
 	Latest(agent int64, repeat string) (Proposal, error)
 	// Insert stores a new proposal, bound to key unless that is empty.
 	Insert(p Proposal, key string) error
-	// Alias binds one more key to p, and returns how many it has bound this way.
-	Alias(p Proposal, project, key string) (int, error)
+	// Alias binds one more key to p, adds to its charge, and returns how many it has bound this way.
+	Alias(p Proposal, project, key string, charge int64) (int, error)
 	// Swap replaces old, and fails unless exactly that version was stored.
 	Swap(old, next Proposal) error
 	SetAsker(p Proposal, asker string) error

@@ -91,11 +91,11 @@ func (t *tx) bind(p gate.Proposal, project, key string) error {
 	return t.execOne(`INSERT INTO request_keys VALUES (?, ?, ?, ?)`, p.AgentID, project, key, p.Seq)
 }
 
-func (t *tx) Alias(p gate.Proposal, project, key string) (int, error) {
+func (t *tx) Alias(p gate.Proposal, project, key string, charge int64) (int, error) {
 	if err := t.bind(p, project, key); err != nil {
 		return 0, err
 	}
-	return one(t.statements, value[int], `UPDATE proposals SET aliases = aliases + 1 WHERE seq = ? RETURNING aliases`, p.Seq)
+	return one(t.statements, value[int], `UPDATE proposals SET aliases = aliases + 1, charge = charge + ? WHERE seq = ? RETURNING aliases`, charge, p.Seq)
 }
 
 func (t *tx) Swap(old, next gate.Proposal) error {

@@ -23,16 +23,6 @@ import (
 	"agentapprovals/gate"
 )
 
-// Dialer connects to one of the daemon's sockets.
-type Dialer func(ctx context.Context) (net.Conn, error)
-
-// Socket returns the Dialer for a path.
-func Socket(path string) Dialer {
-	return func(ctx context.Context) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", path)
-	}
-}
-
 // UnreachableError means that no answer came. Unless NotSent says otherwise, the request may have been served.
 type UnreachableError struct {
 	Err error

@@ -17,11 +17,10 @@ import (
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/apiclient"
-	"agentapprovals/peercred"
 )
 
-// patience is how long a test waits for something that must happen. It measures nothing.
-const patience = 30 * time.Second
+// timeout is how long a test waits for something that must happen. It measures nothing.
+const timeout = 30 * time.Second
 
 // Daemon is a running agentapprovalsd with a folder of its own.
 type Daemon struct {
@@ -78,7 +77,7 @@ func New(t testing.TB, service, owner uint32, config string) *Daemon {
 
 // DialAs returns a dialer that connects as uid.
 func DialAs(path string, uid uint32) apiclient.Dialer {
-	return func(ctx context.Context) (net.Conn, error) { return peercred.DialAs(ctx, path, uid) }
+	return func(ctx context.Context) (net.Conn, error) { return apiclient.DialAs(ctx, path, uid) }
 }
 
 // WriteConfig replaces the config file, and names the owner in it where that is needed.
@@ -179,7 +178,7 @@ func (d *Daemon) Command(uid uint32, program string, args ...string) *exec.Cmd {
 // Eventually returns once done is true, and ends the test if that never happens.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -14,7 +14,6 @@ import (
 
 	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate/escape"
-	"agentapprovals/peercred"
 )
 
 // ParseOrigin returns an origin as a browser writes it in the Origin header.
@@ -66,7 +65,7 @@ func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (g guard) allowsCaller(r *http.Request) bool {
 	client, _ := netip.ParseAddrPort(r.RemoteAddr) // The server has written it.
-	uid, err := peercred.LoopbackUID(client, r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).AddrPort())
+	uid, err := peerUID(client, r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).AddrPort())
 	return err == nil && (int(uid) == os.Getuid() || slices.Contains(g.Users, uid))
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/apiclient"
-	"agentapprovals/peercred"
 )
 
 // Owner returns the account that the config names as the owner.
@@ -36,7 +35,7 @@ func Installed(ctx context.Context) (Config, Account, error) {
 // Reviewer returns a client that reaches the installed daemon as the owner, since root is refused there.
 func Reviewer(owner Account) *apiclient.Reviewer {
 	return apiclient.NewReviewer(func(ctx context.Context) (net.Conn, error) {
-		return peercred.DialAs(ctx, api.NewLayout("").ReviewerSocket, owner.UID)
+		return apiclient.DialAs(ctx, api.NewLayout("").ReviewerSocket, owner.UID)
 	})
 }
 

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
+	"agentapprovals/daemon/apiclient"
 	"agentapprovals/export/git/repo"
-	"agentapprovals/peercred"
 )
 
 var (
@@ -37,7 +37,7 @@ type Session struct {
 
 // Dial starts a session as the account uid. Only root can name another than its own.
 func Dial(ctx context.Context, uid uint32) (*Session, error) {
-	conn, err := peercred.DialAs(ctx, system.RunSocketPath, uid)
+	conn, err := apiclient.DialAs(ctx, system.RunSocketPath, uid)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		return nil, errors.New("the agent account is not set up, or its launcher is stopped: run `sudo aactl setup`")

@@ -1,4 +1,4 @@
-package peercred
+package loopback
 
 import (
 	"encoding/binary"
@@ -34,9 +34,9 @@ type diagReply struct {
 	UID, Inode uint32
 }
 
-// LoopbackUID returns the UID that made the client's socket of a TCP connection within this machine.
+// peerUID returns the UID that made the client's socket of a TCP connection within this machine.
 // It asks for that one socket by both of its addresses, since 127.0.0.2 can use the same port as 127.0.0.1.
-func LoopbackUID(client, server netip.AddrPort) (uint32, error) {
+func peerUID(client, server netip.AddrPort) (uint32, error) {
 	const noCookie = ^uint32(0)
 	request := diagRequest{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, ID: socketID{Cookie: [2]uint32{noCookie, noCookie}}}
 	request.Header = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}

@@ -1,4 +1,4 @@
-package peercred
+package loopback
 
 import (
 	"net"
@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestLoopbackUIDNamesOnlyAnOpenConnection(t *testing.T) {
+func TestPeerUIDNamesOnlyAnOpenConnection(t *testing.T) {
 	listen := func() netip.AddrPort {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
@@ -22,11 +22,11 @@ func TestLoopbackUIDNamesOnlyAnOpenConnection(t *testing.T) {
 		t.Fatal(err)
 	}
 	client := conn.LocalAddr().(*net.TCPAddr).AddrPort()
-	if uid, err := LoopbackUID(client, server); err != nil || int(uid) != os.Getuid() {
+	if uid, err := peerUID(client, server); err != nil || int(uid) != os.Getuid() {
 		t.Errorf("got UID %d, %v", uid, err)
 	}
 	refused := func(what string, from netip.AddrPort) {
-		if uid, err := LoopbackUID(from, server); err == nil {
+		if uid, err := peerUID(from, server); err == nil {
 			t.Errorf("%s counts as UID %d", what, uid)
 		}
 	}
