@@ -77,7 +77,9 @@ func (r *Reviewer) RemoveAgent(name string) (Agent, error) {
 // closeOrphan closes an open proposal of an agent that is being removed.
 func (c *change) closeOrphan(p *Proposal, by Actor) error {
 	const reason = "its agent was removed"
-	s := step{event: EventRejected, by: by, to: Rejected, detail: reason, set: func(next *Proposal, _ Stored) { next.Reason = reason }}
+	s := step{event: EventRejected, by: by, to: Rejected, detail: reason, set: func(next *Proposal, _ Stored) {
+		next.Reason, next.Code, next.Message = reason, "", ""
+	}}
 	switch {
 	case p.overdue(c.now) || c.verifySeal(*p) != nil:
 		return c.expire(p)
