@@ -74,7 +74,8 @@ func (c *change) redact(p *Proposal, by Actor) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	c.AfterCommit(func() { c.gate.store.RemoveOutput(closed.ID) })
+	// This comes before the commit, since nothing would look for the file after a crash.
+	c.gate.store.RemoveOutput(p.ID)
 	return c.RemoveContent(p.ID)
 }
 

@@ -13,13 +13,15 @@ import (
 // backupID takes applicationID's place in a backup: "AAbk". So a copy announces itself, however it is put back.
 const backupID = 0x4141626B
 
+func (s *Store) backupPath() string { return filepath.Join(filepath.Dir(s.path), "backup.tmp") }
+
 // Backup returns a consistent copy of the database, as a file with no name. Writers carry on meanwhile.
 func (s *Store) Backup() (*os.File, error) {
 	s.copying.Lock()
 	defer s.copying.Unlock()
-	path := filepath.Join(filepath.Dir(s.path), "backup.tmp")
+	path := s.backupPath()
 	defer os.Remove(path)
-	// VACUUM INTO takes an empty file, so this also clears what a crash may have left.
+	// VACUUM INTO takes an empty file, which gets its mode here.
 	err := os.WriteFile(path, nil, 0o600)
 	if err == nil {
 		err = execute(s.path, `VACUUM INTO ?`, path)

@@ -86,6 +86,10 @@ func Open(state string) (_ *Store, err error) {
 	if err := s.detectRollback(); err != nil {
 		return nil, err
 	}
+	// A backup that a crash cut short would keep a copy of whatever is redacted later.
+	if err := os.RemoveAll(s.backupPath()); err != nil {
+		return nil, err
+	}
 	// An upload that a crash cut short has no digest.
 	err = s.update(gate.UseReserve, func(t *tx) error {
 		return cmp.Or(t.run(`DELETE FROM attachments WHERE digest IS NULL`), t.ExpireUploads(time.Now()))

@@ -178,3 +178,41 @@ func TestKillAtEveryWriteOfAnOutputLeavesNothingToARedaction(t *testing.T) {
 		q.wantVerified()
 	})
 }
+
+// The file of a plan's output outlives its outcome if it could not be removed, or the disk was too full to store it.
+func TestKillDuringARedactionLeavesNoOutputFile(t *testing.T) {
+	t.Parallel()
+	q := newBusyQueue(t)
+	lift := q.Inject("unlinkat", "error=EIO")
+	q.upstream.On("send", "")
+	_, err := q.agent.Status(ctx, q.queued.ID, time.Minute)
+	dt.Must(t, err)
+	lift()
+	q.Inject("unlinkat", sigkill)
+	if _, err := q.Reviewer.Decide(ctx, api.Redact, q.running.ID, q.running.Digest); err == nil {
+		t.Fatal("the daemon answered, so the kill missed its step")
+	}
+	q.Kill()
+	q.Start()
+	q.Decide(api.Redact, q.running)
+	q.wantNoCopy("step 2")
+	q.wantVerified()
+}
+
+func TestKillDuringABackupLeavesNothingToARedaction(t *testing.T) {
+	t.Parallel()
+	atEveryWrite(t, 3, func(t *testing.T, kill *killPoint) {
+		f := newFixture(t, "").start()
+		p := f.reject(f.agent.Submit(documentWith("Closed", secret, 6<<10)))
+		backUp := func() error {
+			_, err := f.Reviewer.Backup(ctx, io.Discard)
+			return err
+		}
+		kill.during(f, backUp)
+		f.Start()
+		f.Decide(api.Redact, p)
+		f.wantNoCopy(secret)
+		dt.Must(t, backUp())
+		f.wantVerified()
+	})
+}
