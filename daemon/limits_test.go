@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"agentapprovals/daemon"
 	"agentapprovals/daemon/api"
@@ -129,10 +130,9 @@ func TestHoardedConnectionsLockNobodyOut(t *testing.T) {
 		}
 	}
 	d.Decide(api.Approve, neighbour.Submit(dt.Document("T")))
-	dt.Eventually(t, "the stalest connection's end", func() bool {
-		_, err := first.Write([]byte("\r\n"))
-		return err != nil
-	})
+	dt.Must(t, first.SetReadDeadline(time.Now().Add(30*time.Second)))
+	_, err := io.ReadAll(first)
+	dt.Must(t, err)
 }
 
 func TestListsArePaged(t *testing.T) {

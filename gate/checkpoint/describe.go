@@ -66,7 +66,7 @@ func (p *payload) sections(proposal gate.Proposal) []gate.Section {
 		{Type: gate.SectionFields, Fields: own},
 		{Type: gate.SectionFields, Title: "Fields", Fields: fields},
 		{Type: gate.SectionFields, Title: "Options", Fields: options},
-		{Type: gate.SectionFields, Title: "Attachments, by digest; `aactl show " + proposal.ID + " --attachment NAME` gives one", Fields: attachments},
+		{Type: gate.SectionFields, Title: "Attachments, by digest", Fields: attachments, Folded: true},
 		{Type: gate.SectionFields, Fields: answer},
 		{Type: gate.SectionFields, Title: "Details", Fields: details, Folded: true},
 	}, func(s gate.Section) bool { return s.Fields == nil })

@@ -89,7 +89,7 @@ var guards = []guard{
 	{9, "quota", "gate/limits.go", "more > limit-used.StoredBytes", "false", "daemon", "TestQuotaCountsWhatTheOwnerHasNotApproved"},
 	{9, "repeat limit", "gate/repeat.go", "n > maxAliases", "n < 0", "gate", "TestRepeatsUnderNewKeysAreLimited"},
 	{9, "request rate", "daemon/quota.go", "!q.requests.Allow()", "false", "daemon", "TestRateLimitIsPerAgent"},
-	{9, "waiter limit", "daemon/waiting.go", "> int64(limit)", "< 0", "daemon", "TestWaiterThatHangsUpFreesItsSlot"},
+	{9, "waiter limit", "daemon/waiting.go", "> int64(limit)", "< -int64(limit)", "daemon", "TestWaiterThatHangsUpFreesItsSlot"},
 	{9, "body of unstated length", "daemon/request.go", "http.MaxBytesReader(w, r.Body, api.MaxBodyBytes)", "r.Body", "daemon", "TestBodyOfUnstatedLengthIsLimited"},
 	{9, "connections of one UID", "daemon/connlimit.go", "len(open) >= limit", "limit < 0", "daemon", "TestHoardedConnectionsLockNobodyOut"},
 	{9, "refusal budget", "daemon/refusals.go", "!b.Allow()", "false", "daemon", "TestRefusalsAreLoggedWithinABudget"},

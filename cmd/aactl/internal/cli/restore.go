@@ -54,7 +54,7 @@ func (a *app) restoreLines(file string, r restore.Result) (lines []string) {
 	default:
 		row("Warning", "these may have been carried out after the copy was taken; check before you approve them again")
 	}
-	row("Agents", "they are as in the copy, but a token that you have ended since stays ended; `sudo aactl setup` or `aactl agent rotate` gives that agent a new one")
+	row("Agents", "they are as in the copy, except that one you have removed since stays removed, and one whose token you have rotated keeps its newest token")
 	if r.Started {
 		row("Next", "aactl log --verify && sudo aactl doctor")
 	} else {

@@ -28,7 +28,7 @@ func (s Style) Decision(done string, p api.Proposal, now time.Time) []string {
 		rows = append(rows, s.Field("Note", advice)...)
 	}
 	if p.State == gate.Unknown {
-		rows = append(rows, s.Field("Next", "check the target, then run `aactl reconcile "+p.ID+"` or `aactl abandon "+p.ID+"`")...)
+		rows = append(rows, s.Field("Next", "check the target, then run `aactl reconcile "+p.ID+"` (with `--as applied` or `--as failed` if it has no read-back) or `aactl abandon "+p.ID+"`")...)
 	}
 	return rows
 }
@@ -85,8 +85,10 @@ func (s Style) outcome(p api.Proposal) []string {
 	case p.Verified == nil:
 	case *p.Verified:
 		rows = append(rows, s.Field("Verified", "yes")...)
-	default:
+	case p.Found != nil || p.State == gate.Exported:
 		rows = append(rows, s.field("Verified", "no", red)...)
+	default:
+		rows = append(rows, s.field("Verified", "not checked", yellow)...)
 	}
 	if p.Redacted {
 		rows = append(rows, s.field("Redacted", "the owner removed the content; its digest and its events remain", yellow)...)
