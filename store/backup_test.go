@@ -36,7 +36,7 @@ func wantRestored(t *testing.T, path string, want bool) {
 }
 
 func TestOnlyTheCopyIsMarked(t *testing.T) {
-	original := filled(t)
+	original := newDatabase(t)
 	backup := backupOf(t, original)
 	wantRestored(t, original, false)
 	wantRestored(t, backup, true)
@@ -45,7 +45,7 @@ func TestOnlyTheCopyIsMarked(t *testing.T) {
 }
 
 func TestBackupBesideAnotherLogIsRefused(t *testing.T) {
-	path := backupOf(t, filled(t))
+	path := backupOf(t, newDatabase(t))
 	must(t, os.WriteFile(path+"-wal", []byte("old"), 0o600))
 	if _, err := Open(stateOf(path)); err == nil || !strings.Contains(err.Error(), "move that away") {
 		t.Errorf("got %v", err)
@@ -54,7 +54,7 @@ func TestBackupBesideAnotherLogIsRefused(t *testing.T) {
 
 // A crash can leave the new header in the file, and beside it the journal that takes it back.
 func TestAdoptionThatIsRolledBackIsMadeAgain(t *testing.T) {
-	path := backupOf(t, filled(t))
+	path := backupOf(t, newDatabase(t))
 	// Without syncs a journal is complete from its first write, and a link keeps it past the commit.
 	db, err := open(path, "_synchronous=OFF")
 	must(t, err)

@@ -26,8 +26,8 @@ func pending(seq int64) gate.Proposal {
 // stateOf returns the state folder of the database at path.
 func stateOf(path string) string { return filepath.Dir(filepath.Dir(path)) }
 
-// filled returns the path of a closed database that holds one proposal.
-func filled(t *testing.T) string {
+// newDatabase returns the path of a closed database that holds one proposal.
+func newDatabase(t *testing.T) string {
 	dir := filepath.Join(t.TempDir(), "odd ?#%name")
 	must(t, os.MkdirAll(filepath.Join(dir, FolderName), 0o700))
 	s, err := Open(dir)
@@ -37,7 +37,7 @@ func filled(t *testing.T) string {
 	return s.path
 }
 
-func TestUnfitDatabaseIsRefusedUntouched(t *testing.T) {
+func TestUnusableDatabaseIsRefusedUntouched(t *testing.T) {
 	overwrite := func(offset int64) func(string) {
 		return func(path string) {
 			f, err := os.OpenFile(path, os.O_WRONLY, 0)
@@ -47,8 +47,8 @@ func TestUnfitDatabaseIsRefusedUntouched(t *testing.T) {
 		}
 	}
 	for name, c := range map[string]struct {
-		spoil func(path string)
-		cause string
+		corrupt func(path string)
+		cause   string
 	}{
 		"newer":       {func(path string) { must(t, execute(path, "PRAGMA user_version = 999")) }, "newer release"},
 		"foreign":     {func(path string) { must(t, execute(path, "PRAGMA application_id = 1")) }, "not an agentapprovals database"},
@@ -57,8 +57,8 @@ func TestUnfitDatabaseIsRefusedUntouched(t *testing.T) {
 		"bad header":  {overwrite(0), "damaged"},
 		"bad content": {overwrite(6 * 4096), "damaged"},
 	} {
-		path := filled(t)
-		c.spoil(path)
+		path := newDatabase(t)
+		c.corrupt(path)
 		before, _ := os.ReadFile(path)
 		if _, err := Open(stateOf(path)); err == nil || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("%s: got %v, want %q", name, err, c.cause)
@@ -71,7 +71,7 @@ func TestUnfitDatabaseIsRefusedUntouched(t *testing.T) {
 }
 
 func TestMigrationIsAllOrNothing(t *testing.T) {
-	path := filled(t)
+	path := newDatabase(t)
 	next := append(migrations(), "ALTER TABLE proposals ADD COLUMN extra TEXT")
 	if err := prepare(path, append(next, "not SQL")); err == nil {
 		t.Fatal("a broken migration passed")
@@ -92,7 +92,7 @@ func TestMigrationIsAllOrNothing(t *testing.T) {
 }
 
 func TestSwapNeedsTheStoredVersion(t *testing.T) {
-	s, err := Open(stateOf(filled(t)))
+	s, err := Open(stateOf(newDatabase(t)))
 	must(t, err)
 	defer s.Close()
 	next := pending(1)
@@ -105,7 +105,7 @@ func TestSwapNeedsTheStoredVersion(t *testing.T) {
 }
 
 func TestRefusedChangeLeavesNothing(t *testing.T) {
-	s, err := Open(stateOf(filled(t)))
+	s, err := Open(stateOf(newDatabase(t)))
 	must(t, err)
 	defer s.Close()
 	refused, announced := errors.New("refused"), false

@@ -141,7 +141,8 @@ func (m *model) propose(agent int, r modelRequest, key string) (p *modelProposal
 		p.move(gate.EventProposed, gate.Pending, "")
 		m.all = append(m.all, p)
 	}
-	if key != "" {
+	// A redacted proposal stores nothing more, not even a key.
+	if key != "" && !p.redacted {
 		m.keys[modelKey{agent, key}] = p
 	}
 	return p, nil
