@@ -23,6 +23,8 @@ func newBusyQueue(t *testing.T) busyQueue {
 	f := newFixture(t, "").start()
 	q := busyQueue{f, f.propose("send", `{"count":1}`), f.propose("send", `{"count":2}`)}
 	f.upstream.On("send", "progress")
+	// A test that is skipped or fails must not leave the daemon's stop waiting for the call.
+	t.Cleanup(func() { f.upstream.On("send", "") })
 	f.enqueue(q.running)
 	f.enqueue(q.queued)
 	dt.Eventually(t, "the output", func() bool { return strings.Contains(q.output(), "step 2") })
