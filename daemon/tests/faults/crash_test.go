@@ -35,7 +35,7 @@ func (f *fixture) wantRecovery(p api.Proposal, answer <-chan error, want afterCr
 	if want.state == p.State {
 		f.wantExecutedOnce(p)
 	} else {
-		_, _ = f.execute(p) // What counts is the destination.
+		_, _ = f.execute(p) // It may be refused or not; the count of effects decides.
 		f.WantState(p.ID, want.state)
 		if want.state == gate.Unknown {
 			if _, err := f.Reviewer.Decide(ctx, api.Reconcile, p.ID, p.Digest); (err == nil) != want.inEffect {
@@ -82,7 +82,7 @@ func TestKillAtEveryStepOfACall(t *testing.T) {
 		name, tool, act string
 		readBack        bool
 		calls           int
-		inEffect          bool
+		inEffect        bool
 	}{
 		{name: "during the check for drift", tool: "get", act: "hold"},
 		{name: "when the call has arrived", tool: "set", act: "hold", calls: 1},
@@ -113,7 +113,7 @@ func TestKillAtEveryStepOfACall(t *testing.T) {
 
 func TestKillDuringACommit(t *testing.T) {
 	t.Parallel()
-	// Asked first: skipping later would leave a call held open.
+	// This comes first, since a later skip would leave a call held open.
 	dt.NeedRoot(t)
 	dt.NeedProgram(t, "strace")
 	for _, kind := range []gate.KindName{api.KindDocument, api.KindPlan} {

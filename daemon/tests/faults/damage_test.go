@@ -64,7 +64,7 @@ func TestDamagedDatabaseIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		crashed bool
-		corrupt   func([]byte) []byte
+		corrupt func([]byte) []byte
 	}{
 		"emptied":               {false, func([]byte) []byte { return nil }},
 		"cut short":             {false, func(db []byte) []byte { return db[:len(db)/2] }},
@@ -107,7 +107,7 @@ func TestDamageInALargeDatabaseEndsAllWriting(t *testing.T) {
 		f.agent.Submit(dt.Document(fmt.Sprint("Last ", i)))
 	}
 	f.Stop()
-	// A start goes by the file's length, and SQLite ignores what follows its last page.
+	// A start skips its full check for a long file, and SQLite ignores what follows its last page.
 	f.damage(func(db []byte) []byte { return append(overwritePagesWith("# Victim")(db), make([]byte, 16<<20)...) })
 	f.Start()
 	p := f.prepare(api.KindDocument)

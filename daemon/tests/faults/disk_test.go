@@ -45,7 +45,7 @@ func remountReadOnly(f *fixture, dir string) (repair func()) {
 	return func() { dt.Must(f.t, unix.Mount("", dir, "", unix.MS_REMOUNT, "")) }
 }
 
-// refuseWrites inEffect in for remountReadOnly, which the kernel refuses while files are open for writing.
+// refuseWrites stands in for remountReadOnly, which the kernel refuses while files are open for writing.
 func refuseWrites(f *fixture, _ string) (repair func()) {
 	return f.Inject("pwrite64,ftruncate", "error=EROFS", f.db(), f.wal())
 }
@@ -108,7 +108,7 @@ func TestDiskFaultRefusesChangesAndServesReads(t *testing.T) {
 
 func TestDiskFaultBetweenAnEffectAndItsResult(t *testing.T) {
 	t.Parallel()
-	// Asked first: skipping later would leave a call held open.
+	// This comes first, since a later skip would leave a call held open.
 	dt.NeedProgram(t, "strace")
 	for _, kind := range []gate.KindName{api.KindDocument, api.KindPlan} {
 		for _, ending := range []string{"repaired", "stopped"} {
@@ -187,9 +187,11 @@ func TestNoEffectBeforeItsClaimIsSynced(t *testing.T) {
 	document := q.prepare(api.KindDocument)
 	q.Inject("fsync,fdatasync", "error=EIO", q.wal())
 	for name, request := range map[string]func() (api.Proposal, error){
-		"an export":      func() (api.Proposal, error) { return q.execute(document) },
-		"a revocation":   func() (api.Proposal, error) { return q.Reviewer.Decide(ctx, api.Revoke, q.queued.ID, q.queued.Digest) },
-		"a cancellation": func() (api.Proposal, error) { return q.Reviewer.Decide(ctx, api.Cancel, q.running.ID, q.running.Digest) },
+		"an export":    func() (api.Proposal, error) { return q.execute(document) },
+		"a revocation": func() (api.Proposal, error) { return q.Reviewer.Decide(ctx, api.Revoke, q.queued.ID, q.queued.Digest) },
+		"a cancellation": func() (api.Proposal, error) {
+			return q.Reviewer.Decide(ctx, api.Cancel, q.running.ID, q.running.Digest)
+		},
 	} {
 		if _, err := request(); err == nil {
 			t.Errorf("%s was acknowledged", name)

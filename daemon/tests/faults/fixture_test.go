@@ -94,7 +94,7 @@ func (f *fixture) executeUntil(p api.Proposal, inject func()) <-chan error {
 	return done
 }
 
-// effects counts at the destination, and ends the test on a file that is not whole.
+// effects counts p's effects at its destination, and ends the test on a file that is incomplete.
 func (f *fixture) effects(p api.Proposal) int {
 	f.t.Helper()
 	if p.Kind == api.KindPlan {
@@ -186,11 +186,11 @@ func (f *fixture) steps(id string) string {
 	return strings.Join(steps, " ")
 }
 
-func (f *fixture) hasWarning(code string) bool {
+func (f *fixture) warnsOfFullDisk() bool {
 	f.t.Helper()
 	status, err := f.Reviewer.Status(ctx)
 	dt.Must(f.t, err)
-	return slices.ContainsFunc(status.Warnings, func(w api.Warning) bool { return w.Code == code })
+	return slices.ContainsFunc(status.Warnings, func(w api.Warning) bool { return w.Code == api.WarnDiskFull })
 }
 
 // filesWith returns the files of the state folder that hold text.

@@ -29,6 +29,11 @@ type loadStep struct {
 	mayBeLate bool
 }
 
+// mayBeRefused allows a step that is sent again to find its work done, or its digest replaced by its own edit.
+func (s loadStep) mayBeRefused(code gate.Code, resent bool) bool {
+	return code == gate.CodeWrongState && (resent || s.mayBeLate) || code == gate.CodeConflict && resent
+}
+
 func (c *loadClient) run() {
 	for resent := true; ; resent = false {
 		if len(c.steps) == 0 {
@@ -38,11 +43,10 @@ func (c *loadClient) run() {
 		if _, gone := errors.AsType[*apiclient.UnreachableError](err); gone {
 			return
 		}
-		// A repeat may find its work done, or its digest replaced by its own edit.
 		if err == nil {
 			c.proposal = p
 			c.ledger.acknowledge(p)
-		} else if code := gate.Refusal(err).Code; !(code == gate.CodeWrongState && (resent || c.steps[0].mayBeLate) || code == gate.CodeConflict && resent) {
+		} else if !c.steps[0].mayBeRefused(gate.Refusal(err).Code, resent) {
 			c.ledger.t.Errorf("%s: %v", c.agent.Name, err)
 			return
 		}

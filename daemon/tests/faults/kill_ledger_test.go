@@ -12,7 +12,7 @@ import (
 	"agentapprovals/gate"
 )
 
-// ledger holds what the clients sent and were acknowledged, and compares it with the log and the
+// ledger holds what the clients sent and what was acknowledged, and compares it with the log and the
 // destinations. A check reads only what is new since the last.
 type ledger struct {
 	*fixture

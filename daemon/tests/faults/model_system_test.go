@@ -116,7 +116,7 @@ func (s *system) crash(t *rapid.T) {
 	})
 }
 
-// addAgent returns the new agent's number. Names are used again, so an agent must not inherit from its namesake.
+// addAgent returns the new agent's number. Names are used again, so an agent must not inherit from an earlier one of its name.
 func (s *system) addAgent(t *rapid.T, name string) int {
 	token, hash := apiclient.NewToken()
 	_, err := s.reviewer.AddAgent(gate.Agent{Name: name, UID: dt.AgentUID, TokenHash: hash})

@@ -16,8 +16,9 @@ import (
 	"agentapprovals/gate"
 )
 
+// This test is not parallel. It holds the database's lock in the test's own process, and a child
+// that another test forks would share that lock until its exec.
 func TestTheGateAgreesWithAModelOfTheLifecycle(t *testing.T) {
-	t.Parallel()
 	for name, value := range map[string]any{"seed": seed(t), "checks": scale(40, 2000), "steps": 120, "nofailfile": true, "shrinktime": "10s"} {
 		dt.Must(t, flag.Set("rapid."+name, fmt.Sprint(value)))
 	}
@@ -45,7 +46,7 @@ func TestTheGateAgreesWithAModelOfTheLifecycle(t *testing.T) {
 	t.Logf("steps taken: %v", reached)
 	for _, step := range []string{"returned", "stopped", "cancelled", "withdrawn", "revoked", "renewed", "reconciled", "redacted"} {
 		if reached["plan "+step] == 0 {
-			t.Errorf("no plan was %s, so the test has lost its reach", step)
+			t.Errorf("no plan was %s, so the weights in act need adjusting", step)
 		}
 	}
 }

@@ -59,7 +59,7 @@ func TestRoomIsKeptForTheOwnersDecisions(t *testing.T) {
 			other := f.Agent("other")
 			orphan := other.Submit(dt.Document("Of the other agent"))
 			large := []api.Proposal{f.agent.Submit(documentWith("First", secret, largeDocumentBytes)), f.agent.Submit(documentWith("Second", secret, largeDocumentBytes))}
-			if f.hasWarning(api.WarnDiskFull) {
+			if f.warnsOfFullDisk() {
 				t.Fatal("the disk is called full too early")
 			}
 
@@ -108,7 +108,7 @@ func TestRoomIsKeptForTheOwnersDecisions(t *testing.T) {
 
 func (f *fixture) wantAgentsRefused(pending api.Proposal) {
 	f.t.Helper()
-	if !f.hasWarning(api.WarnDiskFull) {
+	if !f.warnsOfFullDisk() {
 		f.t.Errorf("the status has no warning, with %d bytes free", f.freeBytes())
 	}
 	_, err := f.agent.ProposeDocument(ctx, dt.Document("Small"), "small")
@@ -125,7 +125,7 @@ func (f *fixture) wantAgentsRefused(pending api.Proposal) {
 
 func (f *fixture) wantAgentsServed() {
 	f.t.Helper()
-	if f.hasWarning(api.WarnDiskFull) {
+	if f.warnsOfFullDisk() {
 		f.t.Errorf("the status still has its warning, with %d bytes free", f.freeBytes())
 	}
 	f.wantExecutedOnce(f.prepare(api.KindDocument))
@@ -141,7 +141,7 @@ func TestUploadThatFillsTheDiskIsRefusedAndFreed(t *testing.T) {
 	if _, err := f.upload(documentWith("Huge", secret, 20<<20)); err == nil {
 		t.Fatal("an upload larger than the disk was taken")
 	}
-	dt.Eventually(t, "the room", func() bool { return !f.hasWarning(api.WarnDiskFull) })
+	dt.Eventually(t, "the room", func() bool { return !f.warnsOfFullDisk() })
 	f.reject(pending)
 	f.wantAgentsServed()
 	f.wantVerified()
