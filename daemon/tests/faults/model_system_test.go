@@ -108,6 +108,9 @@ func (s *system) stop(t *rapid.T, finish func()) {
 
 // crash ends the gate with no further write to the database.
 func (s *system) crash(t *rapid.T) {
+	if s.store == nil {
+		return // A start has failed, and its error should be the one that is reported.
+	}
 	s.poweredOff.Store(true)
 	s.stop(t, func() {
 		for _, server := range s.servers {
