@@ -88,9 +88,6 @@ func (r *Reviewer) Choose(_ context.Context, t Target, option string) (View, err
 	if err != nil {
 		return View{}, err
 	}
-	if err := allow(s.Proposal, EventApproved, RoleOwner, Approved); err != nil {
-		return View{}, err
-	}
 	payload, err := r.gate.payload(s.Proposal)
 	if err != nil {
 		return View{}, err

@@ -58,7 +58,7 @@ var guards = []guard{
 	{6, "steps follow the table", "gate/change.go", "allow(*p, s.event, s.by.Role, s.to)", "error(nil)", "daemon", "TestDecisionNamesTheDigest"},
 	{6, "compare and swap", "store/tx.go", "AND last_event = ?", "AND ?", "store", "TestSwapNeedsTheStoredVersion"},
 	{6, "deadline in the commit", "gate/change.go", "p.overdue(c.now)", "false", "gate", "TestDeadlineCountsInTheCommit"},
-	{6, "checks at the claim", "gate/export.go", "kind.Check(payload).Err()", "error(nil)", "daemon", "TestChecksRunAgainAtClaim"},
+	{6, "checks at the claim", "gate/export.go", "kind.Check(payload).Err()", "kind.Check(payload)[:0].Err()", "daemon", "TestChecksRunAgainAtClaim"},
 	{6, "claim is of the checked version", "gate/effect.go", "r.LastEvent != approved.LastEvent", "false", "gate", "TestSlowExportWritesNoReplacedPayload"},
 	{6, "no claim while stopping", "gate/effect.go", "if rs.draining {", "if false {", "gate", "TestClosedGateClaimsNothing"},
 	{6, "crash leaves unknown", "gate/gate.go", "g.recoverRunning()", "error(nil)", "daemon", "TestCrashAfterTheClaimRepeatsNothing"},
