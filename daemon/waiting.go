@@ -8,24 +8,30 @@ import (
 	"agentapprovals/gate"
 )
 
+// answer makes a handler's answer. It is apart from the wait, so that waiters keep small stacks and can take turns.
+type answer func() (any, error)
+
 func (a *agent) status(r *request) (any, error) {
-	return proposal(longPoll(a, r, func(ctx context.Context) func() (gate.View, error) { return a.proposer.Wait(ctx, r.id()) }))
+	return a.longPoll(r, func(ctx context.Context) answer {
+		view := a.proposer.Wait(ctx, r.id())
+		return func() (any, error) { return proposal(view()) }
+	})
 }
 
 func (a *agent) progress(r *request) (any, error) {
 	seen, offset := gate.State(r.query.Get("seen")), r.offset()
-	p, err := longPoll(a, r, func(ctx context.Context) func() (gate.Progress, error) {
-		return a.proposer.Progress(ctx, r.id(), seen, offset)
+	return a.longPoll(r, func(ctx context.Context) answer {
+		now := a.proposer.Progress(ctx, r.id(), seen, offset)
+		return func() (any, error) { return progress(now()) }
 	})
-	return progress(p), err
 }
 
 // longPoll calls wait, which returns by the end of the request's wait, and then makes the answer.
 // A request holds no slot while it waits, and one of a few while its answer is made and sent.
-func longPoll[Answer any](a *agent, r *request, wait func(context.Context) func() (Answer, error)) (none Answer, err error) {
+func (a *agent) longPoll(r *request, wait func(context.Context) answer) (any, error) {
 	d := r.wait()
 	if r.decode(&struct{}{}); r.err != nil {
-		return none, r.err
+		return nil, r.err
 	}
 	ctx, cancel := r.within(d)
 	defer cancel()
@@ -34,16 +40,16 @@ func longPoll[Answer any](a *agent, r *request, wait func(context.Context) func(
 	}
 	defer a.quota.waiting.Add(-1)
 	if limit := a.settings.Limits.Waiters; a.quota.waiting.Add(1) > int64(limit) {
-		return none, gate.Errorf(gate.CodeLimit, "this agent has %d calls waiting, which is the limit; ask without waiting", limit)
+		return nil, gate.Errorf(gate.CodeLimit, "this agent has %d calls waiting, which is the limit; ask without waiting", limit)
 	}
 	a.release()
 	r.body = nil
-	answer := wait(ctx)
+	finish := wait(ctx)
 	if err := a.quota.answering.Acquire(r.Context(), 1); err != nil {
-		return none, err
+		return nil, err
 	}
 	a.release = sync.OnceFunc(func() { a.quota.answering.Release(1) })
-	return answer()
+	return finish()
 }
 
 func (o owner) progress(r *request) (any, error) {
@@ -53,12 +59,11 @@ func (o owner) progress(r *request) (any, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	p, err := o.reviewer.Progress(ctx, r.id(), gate.State(r.query.Get("seen")), offset)
-	return progress(p), err
+	return progress(o.reviewer.Progress(ctx, r.id(), gate.State(r.query.Get("seen")), offset))
 }
 
-func progress(p gate.Progress) api.Progress {
+func progress(p gate.Progress, err error) (any, error) {
 	return api.Progress{
 		Proposal: api.NewProposal(p.View), WaitingFor: p.WaitingFor, Output: string(p.Output), Offset: p.Offset, Done: p.Done,
-	}
+	}, err
 }

@@ -98,5 +98,7 @@ func (g *Gate) readAttachment(digest string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return io.ReadAll(content)
+	b := make([]byte, content.Size())
+	_, err = io.ReadFull(content, b)
+	return b, err
 }

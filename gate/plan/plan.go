@@ -59,7 +59,11 @@ func parse(stored gate.Payload) (p payload, err error) {
 		p.After, err = stored.Load(gate.Stored{Digest: p.AfterDigest})
 	}
 	if p.AfterArgument != "" {
-		_, p.After = without(p.Arguments, p.AfterArgument)
+		for _, m := range members(p.Arguments) {
+			if m.name == p.AfterArgument {
+				p.After = m.value
+			}
+		}
 	}
 	return p, err
 }

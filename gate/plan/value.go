@@ -115,15 +115,18 @@ type member struct {
 	rawName, value jsontext.Value
 }
 
-// members returns those of a valid JSON object, in their order.
+// members returns those of a valid JSON object, in their order. They share its bytes.
 func members(object jsontext.Value) (all []member) {
-	d := jsontext.NewDecoder(bytes.NewReader(object))
+	d := jsontext.NewDecoder(bytes.NewBuffer(object))
+	next := func() (jsontext.Value, error) {
+		v, err := d.ReadValue()
+		end := int(d.InputOffset())
+		return object[end-len(v) : end : end], err
+	}
 	for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; {
 		var m member
-		m.rawName, _ = d.ReadValue()
-		m.rawName = m.rawName.Clone()
-		m.value, err = d.ReadValue()
-		m.value = m.value.Clone()
+		m.rawName, _ = next()
+		m.value, err = next()
 		err = cmp.Or(err, json.Unmarshal(m.rawName, &m.name))
 		all = append(all, m)
 	}
