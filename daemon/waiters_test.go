@@ -19,7 +19,7 @@ func TestWaiterThatHangsUpFreesItsSlot(t *testing.T) {
 	d := dt.Start(t, unlimited+"waiters = 1")
 	a := d.Agent("a")
 	p := a.Submit(dt.Document("T"))
-	within, hangUp := context.WithCancel(ctx)
+	within, hangUp := context.WithTimeout(ctx, 30*time.Second)
 	defer hangUp()
 	ended := make(chan error, 2)
 	for range 2 {
