@@ -85,13 +85,24 @@ func (f *fixture) executeUntil(p api.Proposal, inject func()) <-chan error {
 	defer f.Signal(syscall.SIGCONT)
 	done := f.executeAsync(p)
 	dt.Eventually(f.t, "the file", func() bool { return f.effects(p) == 1 })
+	// If strace leaves before the signal has stopped every thread, the signal can be lost.
+	f.awaitThreads("t")
 	lift()
-	dt.Eventually(f.t, "the daemon to stop", func() bool {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", f.PID()))
-		return strings.Contains(string(stat), ") T ")
-	})
+	f.awaitThreads("T")
 	inject()
 	return done
+}
+
+// awaitThreads returns when each of the daemon's threads is in a state: "T" is stopped, and "t" stopped under a tracer.
+func (f *fixture) awaitThreads(state string) {
+	f.t.Helper()
+	dt.Eventually(f.t, "the daemon to stop", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", f.PID()))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			stat, _ := os.ReadFile(path)
+			return !strings.Contains(string(stat), ") "+state+" ")
+		})
+	})
 }
 
 // effects counts p's effects at its destination, and ends the test on a file that is incomplete.

@@ -46,7 +46,7 @@ func TestRecovery(t *testing.T) {
 
 	// A damaged database has taken the service down.
 	g.Must(t, Root, "systemctl stop agentapprovals; echo junk >"+db+"/agentapprovals.db; ! systemctl start agentapprovals")
-	g.expectRun(t, Owner, "sudo aactl restore copy.db", 0, p.ID+" is now expired", "db.before-", "stays ended")
+	g.expectRun(t, Owner, "sudo aactl restore copy.db", 0, p.ID+" is now expired", "db.before-", "stays removed")
 	g.prints(t, Root, "cat "+db+".before-*/agentapprovals.db; stat -c '%U %a' "+db+" "+db+"/*.db", "junk\nagentapprovals 700\nagentapprovals 600")
 	g.refuses(t, "ended", call, "unauthorized")
 	g.expectRun(t, Owner, "aactl log --verify", 0, "from before the last restore", p.ID)
