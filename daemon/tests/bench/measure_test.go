@@ -29,7 +29,7 @@ var ctx = context.Background()
 const (
 	echoProgram  = "agentapprovals/daemon/tests/bench/echo"
 	emptyProgram = "agentapprovals/daemon/tests/bench/empty"
-	unlimited    = "[limits]\npending = 10000000\nrequests_per_second = 10000000\nstored_bytes = \"1TiB\"\n"
+	unlimited    = "[limits]\npending = 10000000\nrequests_per_second = 10000000\n"
 	// noTarget is for a figure that is only reported.
 	noTarget = 0
 )

@@ -71,7 +71,7 @@ func fill(b *testing.B, dir string, n int) {
 
 // withStored returns a stopped daemon that holds n proposals.
 func withStored(b *testing.B, n int) *dt.Daemon {
-	d := dt.New(b, dt.Self(), dt.Self(), unlimited)
+	d := dt.New(b, dt.Self(), dt.Self(), unlimited+`stored_bytes = "1TiB"`)
 	if n == 0 || *cache == "" {
 		fill(b, d.State, n)
 		return d
