@@ -32,6 +32,17 @@ type PlanDetails struct {
 // UpstreamSocket is where the installed service reaches an upstream's unit.
 func UpstreamSocket(name string) string { return "/run/agentapprovals/upstream/" + name + ".sock" }
 
+// Remotes are the git upstreams. An agent may know them, since their addresses hold no secret.
+type Remotes struct {
+	Remotes []Remote `json:"upstreams"`
+}
+
+// Remote is a git upstream.
+type Remote struct {
+	Name string `json:"name"`
+	Git  string `json:"git"`
+}
+
 // Tools are what an agent is offered of an upstream.
 type Tools struct {
 	Tools []Tool `json:"tools"`
@@ -42,6 +53,8 @@ type Tool struct {
 	Name string `json:"name"`
 	// Read is whether a call passes through. Otherwise it proposes a plan.
 	Read bool `json:"read"`
+	// Stream is whether a call carries bytes beside its arguments, as those of a git upstream do.
+	Stream bool `json:"stream,omitzero"`
 	// Definition is the upstream's own, as pinned: name, title, description, both schemas and annotations.
 	Definition jsontext.Value `json:"definition"`
 	// Rules are the messages of the owner's rules.
@@ -72,6 +85,7 @@ type Upstream struct {
 	Name    string   `json:"name"`
 	Command []string `json:"command,omitempty"`
 	URL     string   `json:"url,omitempty"`
+	Git     string   `json:"git,omitempty"`
 	// Error is why it did not list its tools, and Stderr the last that it wrote, if the daemon started it.
 	Error  string         `json:"error,omitempty"`
 	Stderr string         `json:"stderr,omitempty"`

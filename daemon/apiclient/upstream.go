@@ -1,9 +1,13 @@
 package apiclient
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"io"
 	"net/http"
+	"strings"
 
 	"agentapprovals/daemon/api"
 )
@@ -24,6 +28,38 @@ func (c *Agent) Call(ctx context.Context, upstream, tool string, arguments []byt
 	return call[api.Called](ctx, c.client, r)
 }
 
+// Remotes returns the git upstreams.
+func (c *Agent) Remotes(ctx context.Context) ([]api.Remote, error) {
+	list, err := get[api.Remotes](ctx, c.client, "/v1/upstreams", nil)
+	return list.Remotes, err
+}
+
+// Stream calls a read by the upstream's own name for it, and connects it to input and output, which flow at
+// the same time. input may be nil. connected, unless nil, is called before any output, once the read is not refused.
+func (c *Agent) Stream(ctx context.Context, upstream, tool string, arguments []byte, input io.Reader, output io.Writer, connected func()) error {
+	return c.stream(ctx, request{}, upstream, tool, arguments, input, func(body io.Reader) error {
+		if connected != nil {
+			connected()
+		}
+		_, err := io.Copy(output, body)
+		return err
+	})
+}
+
+// CallWithInput proposes a plan by the upstream's own name for its tool. The daemon may answer before it has
+// read all of input, as it does for a repeat. The request is sent only once, since input cannot be read again.
+func (c *Agent) CallWithInput(ctx context.Context, upstream, tool string, arguments []byte, input io.Reader) (out api.Called, err error) {
+	err = c.stream(ctx, c.proposing(""), upstream, tool, arguments, input, decodeInto(&out))
+	return out, err
+}
+
+// stream sends the arguments as the first line of the body, so they must be compact JSON.
+func (c *Agent) stream(ctx context.Context, r request, upstream, tool string, arguments []byte, input io.Reader, read func(io.Reader) error) error {
+	r.method, r.path = http.MethodPost, upstreamPath(upstream)+"/streams/"+segment(tool)
+	body := io.MultiReader(bytes.NewReader(arguments), strings.NewReader("\n"), cmp.Or[io.Reader](input, http.NoBody))
+	return c.exchange(ctx, r, body, -1, read)
+}
+
 // Undo proposes to undo an applied plan.
 func (c *Agent) Undo(ctx context.Context, upstream string, undo api.UndoRequest) (api.Called, error) {
 	return post[api.Called](ctx, c.client, c.proposing(upstreamPath(upstream)+"/undo", "requestKey", rand.Text()), undo)
@@ -38,6 +74,13 @@ func (c *Reviewer) Upstreams(ctx context.Context) ([]api.Upstream, error) {
 // Upstream asks one upstream for its tools.
 func (c *Reviewer) Upstream(ctx context.Context, name string) (api.Upstream, error) {
 	return get[api.Upstream](ctx, c.client, upstreamPath(name), nil)
+}
+
+// CheckAccess has a git upstream try to read from its remote and to write to it, which changes nothing.
+// The refusal says what is missing. Its text is untrusted.
+func (c *Reviewer) CheckAccess(ctx context.Context, name string) error {
+	_, err := get[struct{}](ctx, c.client, upstreamPath(name)+"/access", nil)
+	return err
 }
 
 // Accept takes in the changed definitions that digest names.

@@ -39,6 +39,7 @@ func (c *Config) checkUpstream(name string, u *Upstream) error {
 	switch {
 	case !gate.IsName(name):
 		return c.At(errors.New("a name is up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"), key()...)
+	case u.Git != "":
 	case (len(u.Command) == 0) == (u.URL == ""):
 		return c.At(errors.New("give either command or url"), key()...)
 	case u.URL == "" && u.Command[0] == "":

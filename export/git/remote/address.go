@@ -1,0 +1,82 @@
+// Package remote has what a git upstream and its clients must agree on: addresses, the names of
+// repositories and refs, and the arguments of the two tools.
+package remote
+
+import (
+	"errors"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// Scheme is how git reaches a remote.
+type Scheme string
+
+// The schemes.
+const (
+	SSH   Scheme = "ssh"
+	HTTPS Scheme = "https"
+	HTTP  Scheme = "http"
+	File  Scheme = "file"
+)
+
+// Address is a git remote or, if its path ends in a slash, every repository below it.
+type Address struct {
+	Scheme Scheme
+	// Port is empty for the scheme's default.
+	User, Host, Port, Path string
+}
+
+var (
+	scpLike     = regexp.MustCompile(`^(?:(\w[\w.+-]*)@)?(\w[\w.-]*|\[[\da-fA-F:.]+\]):([^:-].*)$`)
+	defaultPort = map[Scheme]string{SSH: "22", HTTPS: "443", HTTP: "80"}
+	// errAddress does not quote the address, which may hold a password.
+	errAddress = errors.New("it is not a git address; write it like git@host:me/site.git, ssh://git@host/me/site.git, https://host/me/site.git or /srv/git/site.git")
+)
+
+// Parse reads an address as git does. It drops a password.
+func Parse(text string) (Address, error) {
+	if strings.HasPrefix(text, "/") {
+		return Address{Scheme: File, Path: text}, nil
+	}
+	if !strings.Contains(text, "://") {
+		m := scpLike.FindStringSubmatch(text)
+		if m == nil {
+			return Address{}, errAddress
+		}
+		return Address{Scheme: SSH, User: m[1], Host: strings.ToLower(strings.Trim(m[2], "[]")), Path: m[3]}, nil
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Path == "" || u.RawQuery != "" || u.Fragment != "" {
+		return Address{}, errAddress
+	}
+	a := Address{Scheme: Scheme(u.Scheme), User: u.User.Username(), Host: strings.ToLower(u.Hostname()), Port: u.Port(), Path: u.Path}
+	port, network := defaultPort[a.Scheme]
+	if a.Port == port {
+		a.Port = ""
+	}
+	if network && a.Host != "" && a.Host[0] != '-' || a.Scheme == File && a.Host == "" {
+		return a, nil
+	}
+	return Address{}, errAddress
+}
+
+// IsPrefix reports whether the address stands for every repository below it.
+func (a Address) IsPrefix() bool { return strings.HasSuffix(a.Path, "/") }
+
+// Covers reports whether other is a's repository, or one below a, whose name it then returns.
+// A forge serves one repository over SSH and HTTPS alike, so the schemes may differ.
+func (a Address) Covers(other Address) (repo string, ok bool) {
+	if a.Host != other.Host || a.Scheme == other.Scheme && a.Port != other.Port {
+		return "", false
+	}
+	own, path := strings.TrimPrefix(a.Path, "/"), strings.TrimPrefix(other.Path, "/")
+	if !a.IsPrefix() {
+		return "", bare(own) == bare(path)
+	}
+	below, ok := strings.CutPrefix(path, own)
+	repo, err := RepoName(below)
+	return repo, ok && err == nil
+}
+
+func bare(path string) string { return strings.TrimSuffix(strings.TrimSuffix(path, "/"), ".git") }
