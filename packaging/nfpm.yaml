@@ -9,11 +9,11 @@ description: |-
   approval gate for AI agents
   An agent proposes, a person approves exact bytes, and a daemon that the agent
   cannot touch carries them out once. Run "sudo aactl setup" after installing.
-recommends: [git, sudo]
-# Set-up runs useradd, and `aactl upstream add` runs setpriv.
+recommends: [sudo, ca-certificates]
+# Set-up runs useradd, and `aactl upstream add` runs setpriv. A git upstream runs git and ssh.
 overrides:
-  deb: {depends: [systemd, passwd, util-linux]}
-  rpm: {depends: [systemd, shadow-utils, util-linux]}
+  deb: {depends: [systemd, passwd, util-linux, git, openssh-client]}
+  rpm: {depends: [systemd, shadow-utils, util-linux, git-core, openssh-clients]}
 umask: 0o022
 contents:
   - {src: usr, dst: /usr, type: tree}

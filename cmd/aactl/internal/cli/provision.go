@@ -22,16 +22,24 @@ import (
 func (a *app) upstreamAdd() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add NAME [flags] [-- COMMAND...]",
-		Short: "With sudo: put an MCP server behind the gate, in a unit and account of its own",
-		Long: `Put an MCP server behind the gate, in a unit and account of its own, and test it.
-Each of its tools becomes a plan, except those that you confirm as reads.
+		Short: "With sudo: put a git remote or an MCP server behind the gate, in a unit and account of its own",
+		Long: `Put a git remote or an MCP server behind the gate, in a unit and account of its
+own, and test it. A push becomes a plan, and so does each of a server's tools,
+except those that you confirm as reads. Plans last a day, unless the table sets ttl.
+
+For an SSH remote it makes a key and prints the public half for you to register,
+or takes your key with --secret. It pins the server's host key, and asks first
+unless known_hosts or --host-key vouches for it. For HTTPS it takes a token, as
+TOKEN or USER:TOKEN. An address that ends in / means every repository below it.
 
 A secret comes from a prompt, from standard input if that is no terminal, or from
 a file with VAR=@FILE. It is never an argument.
 
 The table [upstream.NAME] is written to /etc/agentapprovals/upstreams/NAME.toml. If
 the config already has that table, it is used. A failed add changes nothing.`,
-		Example: `  sudo aactl upstream add ads -- adsandbox
+		Example: `  sudo aactl upstream add site --git .
+  sudo aactl upstream add site --git git@github.com:me/site.git --secret KEY=@deploy_key
+  sudo aactl upstream add ads -- adsandbox
   sudo aactl upstream add tracker --secret TRACKER_KEY -- tracker-mcp
   sudo aactl upstream add crm --url https://crm.example/mcp --header Authorization`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -46,12 +54,14 @@ the config already has that table, it is used. A failed add changes nothing.`,
 	secrets := flags.StringArray("secret", nil, "give it the secret variable `VAR`; VAR=@FILE reads the value from a file")
 	headers := flags.StringArray("header", nil, "with --url, send the secret header `NAME`; NAME=@FILE reads the value from a file")
 	flags.StringVar(&r.URL, "url", "", "reach it at this `URL`, in place of a command")
+	flags.StringVar(&r.Git, "git", "", "gate the git remote at this `ADDRESS`; . means the origin of this repository")
+	flags.StringVar(&r.HostKey, "host-key", "", "with an SSH remote, expect this host `KEY`: a public key, or a SHA256: fingerprint")
 	flags.StringVar(&r.User, "user", "", "run it as the existing account `USER`")
 	flags.StringArrayVar(&r.Write, "write", nil, "let it write to the folder `DIR`")
 	flags.StringVar(&r.Recipe, "recipe", "", "take its table from `FILE`")
 	yes := flags.BoolP("yes", "y", false, "pass the tools that it calls read-only through, without asking")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		r.Name, r.Command = args[0], args[1:]
+		r.Name, r.Command, r.Confirm = args[0], args[1:], a.confirmer()
 		if err := r.Parse(*secrets, *headers); err != nil {
 			return usageError(err.Error())
 		}
@@ -79,7 +89,7 @@ func (a *app) requireUnits(cmd *cobra.Command, edit string) error {
 
 // added is the result of upstream add.
 type added struct {
-	api.Upstream
+	provision.Upstream
 	Hosts []setup.Host `json:"hosts"`
 }
 
@@ -107,16 +117,19 @@ func (a *app) addUpstream(ctx context.Context, r provision.Request, yes bool) er
 		_ = a.err.lines(a.err.style().Quoted("Its last output", journal)...)
 		return err
 	}
-	if readOnly := draft.ReadOnlyTools(u); len(readOnly) > 0 {
+	if readOnly := draft.ReadOnlyTools(u.Upstream); len(readOnly) > 0 {
 		if yes, err = a.confirmReads(draft, readOnly, yes); yes {
-			u, err = m.SetReads(ctx, draft, readOnly)
+			u.Upstream, err = m.SetReads(ctx, draft, readOnly)
 		}
 		if err != nil {
 			return fmt.Errorf("upstream %s is added, with no reads: %w", r.Name, err)
 		}
 	}
 	result, style := added{u, setup.RegisterUpstream(ctx, r.Name)}, a.out.style()
-	lines := slices.Concat([]string{"Added " + r.Name + "."}, style.Upstream(u), style.Field("Config", draft.ConfigFile()))
+	lines := slices.Concat([]string{"Added " + r.Name + "."}, a.upstreamLines(u), style.Field("Host key", draft.HostKey), style.Field("Config", draft.ConfigFile()))
+	for _, note := range draft.Notes {
+		lines = append(lines, style.Field("Note", note)...)
+	}
 	if old := draft.MovedFrom(); old != "" {
 		lines = append(lines, style.Field("Moved", "its table was in "+a.layout.Config+", whose former text is kept in "+old)...)
 	}
@@ -124,6 +137,9 @@ func (a *app) addUpstream(ctx context.Context, r provision.Request, yes bool) er
 		if host.State != setup.Absent {
 			lines = append(lines, style.Field("Host", strings.TrimSpace(fmt.Sprintf("%s: %s %s", host.Name, host.State, host.Error)))...)
 		}
+	}
+	if u.Git != "" {
+		return a.finishGit(ctx, m, draft, result, lines)
 	}
 	return a.print(result, append(lines, "", "`sudo aactl setup` registers it with a host that the agent account gets later.",
 		"For any other host, register this command as an MCP server:", "  agentapprovals-mcp plans "+r.Name)...)
@@ -152,6 +168,7 @@ func (a *app) upstreamRemove() *cobra.Command {
 	return &cobra.Command{
 		Use: "remove NAME", Short: "With sudo: delete an upstream's unit, secrets and table", Example: "  sudo aactl upstream remove ads", Args: takes(1, 1),
 		Long: `Delete an upstream's unit, secrets and table. Its data, its plans and the log stay.
+A git upstream's copies of its remotes and of pending pushes are deleted too.
 
 If a plan is running on it, this waits until the plan ends or "aactl cancel" stops it.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -173,6 +190,9 @@ If a plan is running on it, this waits until the plan ends or "aactl cancel" sto
 			}
 			setup.UnregisterUpstream(cmd.Context(), name)
 			lines := []string{"Removed " + name + ", with its unit, secrets and table.", "Its plans and the log stay; a pending plan can no longer be applied."}
+			if removed.PublicKey != "" {
+				lines = append(lines, "Its SSH key stays registered on the remote until you delete it there:", escape.Line(removed.PublicKey))
+			}
 			if removed.Data != "" {
 				lines = append(lines, "Its data stays in "+removed.Data+".")
 			}

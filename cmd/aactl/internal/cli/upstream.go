@@ -3,29 +3,33 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"agentapprovals/cmd/aactl/internal/admin/provision"
 	"agentapprovals/cmd/aactl/internal/review/prompt"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
+	"agentapprovals/gate/escape"
 )
 
 func (a *app) upstream() *cobra.Command {
-	return group("upstream", "Manage the MCP servers behind the gate", a.upstreamList(), a.upstreamAccept(), a.upstreamAdd(), a.upstreamRemove(), upstreamExtract())
+	return group("upstream", "Manage the git remotes and MCP servers behind the gate", a.upstreamList(), a.upstreamAccept(), a.upstreamAdd(), a.upstreamRemove(), upstreamExtract())
 }
 
 func (a *app) upstreamList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "Ask each upstream for its tools, and show how they are offered", Example: "  aactl upstream list", Args: takes(0, 0),
+		Use: "list", Short: "Show each upstream and how its tools are offered, and test each git remote's access", Example: "  aactl upstream list", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			all, err := a.client.Upstreams(cmd.Context())
+			listed, err := a.client.Upstreams(cmd.Context())
 			if err != nil {
 				return err
 			}
+			all := provision.InspectAll(cmd.Context(), a.client, listed, a.layout.System)
 			var lines []string
 			for _, u := range all {
-				lines = append(append(lines, ""), a.out.style().Upstream(u)...)
+				lines = slices.Concat(lines, []string{""}, a.upstreamLines(u), keyLines(u))
 			}
 			switch {
 			case len(all) > 0:
@@ -36,6 +40,19 @@ func (a *app) upstreamList() *cobra.Command {
 			return a.print(all, a.out.style().Hang("No upstreams. ", "Add an [upstream.NAME] table to "+a.layout.Config+".")...)
 		},
 	}
+}
+
+func (a *app) upstreamLines(u provision.Upstream) []string {
+	style := a.out.style()
+	return append(style.Upstream(u.Upstream), style.Access(u.Upstream, u.AccessError)...)
+}
+
+// keyLines leaves the key on one line, so that it can be copied.
+func keyLines(u provision.Upstream) []string {
+	if u.PublicKey == "" {
+		return nil
+	}
+	return []string{"SSH key:  " + escape.Line(u.PublicKey)}
 }
 
 func (a *app) upstreamAccept() *cobra.Command {

@@ -19,10 +19,14 @@ const retryDelay = 300 * time.Millisecond
 
 // Add installs an upstream and tests it. After a failure it has changed nothing, and journal is
 // the end of the unit's journal, which is untrusted.
-func (m *Machine) Add(ctx context.Context, d *Draft) (u api.Upstream, journal string, err error) {
+func (m *Machine) Add(ctx context.Context, d *Draft) (u Upstream, journal string, err error) {
 	hadState, started := exists(d.unit.State()), time.Now()
-	if u, err = m.install(ctx, d); err == nil {
-		return u, "", nil
+	if u.Upstream, err = m.install(ctx, d); err == nil {
+		// A new key has no access until the owner has registered it.
+		if u = m.Inspect(ctx, u.Upstream); ctx.Err() == nil && (u.AccessError == "" || d.makesKey) {
+			return u, "", nil
+		}
+		err = errors.New(u.AccessError)
 	}
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
@@ -47,7 +51,7 @@ func (m *Machine) Add(ctx context.Context, d *Draft) (u api.Upstream, journal st
 
 func (m *Machine) install(ctx context.Context, d *Draft) (u api.Upstream, err error) {
 	if err = d.installUnits(ctx); err == nil && d.text != nil {
-		err = writeTable(d.unit, d.text)
+		err = d.installTable()
 	}
 	if err == nil {
 		err = reload(ctx)
@@ -59,7 +63,7 @@ func (m *Machine) install(ctx context.Context, d *Draft) (u api.Upstream, err er
 		time.Sleep(retryDelay)
 	}
 	u, err = m.await(ctx, d.Name, func(u api.Upstream, found bool) bool {
-		return found && u.URL == d.table.URL && slices.Equal(u.Command, d.table.Command)
+		return found && u.URL == d.table.URL && u.Git == d.table.Git && slices.Equal(u.Command, d.table.Command)
 	})
 	switch {
 	case err != nil:

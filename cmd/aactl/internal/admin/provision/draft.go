@@ -11,12 +11,17 @@ import (
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/daemon/api"
+	"agentapprovals/export/git/remote"
 	"agentapprovals/gate"
 )
 
 // Draft is a validated request. Nothing has been changed for it yet.
 type Draft struct {
 	Request
+	// Notes tell the owner what was decided for them.
+	Notes []string
+
+	owner system.Account
 	unit  system.Upstream
 	table *system.Table
 	// existing is the table that the config already has, if any.
@@ -28,11 +33,18 @@ type Draft struct {
 	// homes are the folders that the unit hides.
 	homes   []string
 	service string
+
+	// remote is a git upstream's address. readOnly has its folder, if it is a path that the unit only reads.
+	remote   remote.Address
+	readOnly []string
+	// makesKey is whether its SSH key is a new one.
+	makesKey  bool
+	publicKey string
 }
 
 // Draft works out the table and the unit.
 func (m *Machine) Draft(ctx context.Context, r Request) (*Draft, error) {
-	d := &Draft{Request: r, unit: system.Upstream(r.Name), homes: slices.Clone(protectedHomes)}
+	d := &Draft{Request: r, owner: m.owner, unit: system.Upstream(r.Name), homes: slices.Clone(protectedHomes)}
 	if slices.Contains(system.Upstreams(), d.unit) {
 		return nil, gate.Errorf(gate.CodeConflict, "upstream %[1]s exists; to replace it, first run `sudo aactl upstream remove %[1]s`", r.Name)
 	}
@@ -50,7 +62,12 @@ func (m *Machine) Draft(ctx context.Context, r Request) (*Draft, error) {
 	if home := m.owner.NonstandardHome(); home != "" {
 		d.homes = append(d.homes, home)
 	}
-	if d.account, err = m.account(ctx, r.User); err != nil {
+	if d.remote.Scheme == remote.File {
+		if err := m.draftPath(ctx, d); err != nil {
+			return nil, err
+		}
+	}
+	if d.account, err = m.account(ctx, d.User); err != nil {
 		return nil, err
 	}
 	for i, dir := range d.Write {
@@ -98,7 +115,7 @@ func (d *Draft) ReadOnlyTools(u api.Upstream) (tools []string) {
 				ReadOnly bool `json:"readOnlyHint"`
 			} `json:"annotations"`
 		}
-		ruled := d.table.Read != nil || d.table.Write[t.Name] != nil || slices.Contains(d.table.Deny, t.Name)
+		ruled := d.table.Git != "" || d.table.Read != nil || d.table.Write[t.Name] != nil || slices.Contains(d.table.Deny, t.Name)
 		if !ruled && json.Unmarshal(t.Definition, &definition) == nil && definition.Annotations.ReadOnly {
 			tools = append(tools, t.Name)
 		}

@@ -115,6 +115,8 @@ type Removed struct {
 	Name string `json:"name"`
 	// Data is its state folder, if it has one.
 	Data string `json:"data,omitempty"`
+	// PublicKey is the public half of its SSH key, which the remote may still accept.
+	PublicKey string `json:"publicKey,omitempty"`
 }
 
 // Remove deletes whichever of an upstream's table, units and secrets exist. The table goes first, so that
@@ -127,6 +129,7 @@ func (m *Machine) Remove(ctx context.Context, name string, tell func(...string))
 	} else if table == nil && !slices.Contains(system.Upstreams(), unit) && !exists(unit.Secrets()) {
 		return Removed{}, gate.Errorf(gate.CodeNotFound, "there is no upstream %s; `aactl upstream list` shows those that there are", name)
 	}
+	key := publicKey(unit)
 	if err = deleteTable(unit); err == nil {
 		err = reload(ctx)
 	}
@@ -139,8 +142,11 @@ func (m *Machine) Remove(ctx context.Context, name string, tell func(...string))
 	if err == nil {
 		err = removeUnits(ctx, unit)
 	}
+	if err == nil && table != nil && table.Git != "" {
+		err = removeRepositories(unit)
+	}
 	data, _ := filepath.EvalSymlinks(unit.State()) // It has none if it never ran.
-	return Removed{name, data}, err
+	return Removed{name, data, key}, err
 }
 
 func exists(path string) bool {

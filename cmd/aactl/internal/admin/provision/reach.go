@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/gate/escape"
@@ -17,13 +18,15 @@ import (
 
 const installIt = "install it for all accounts, such as in /usr/local or /opt"
 
+var temporaryFolders = []string{"/tmp", "/var/tmp"}
+
 func within(path string, folders []string) bool {
 	return slices.ContainsFunc(folders, func(dir string) bool { return system.Within(path, dir) })
 }
 
 // hidden reports whether the unit sees an empty folder in the place of path.
 func (d *Draft) hidden(path string) bool {
-	return (within(path, d.homes) || within(path, []string{"/tmp", "/var/tmp"})) && !within(path, d.Write)
+	return (within(path, d.homes) || within(path, temporaryFolders)) && !within(path, d.Write)
 }
 
 // reachable checks for the usual reasons why a program that works for the owner fails in the unit.
@@ -90,7 +93,8 @@ func (d *Draft) writable(ctx context.Context, given string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot open the folder for --write: %w", err)
 	}
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	info, err := os.Stat(dir)
+	if err != nil || !info.IsDir() {
 		return "", fmt.Errorf("--write takes a folder, and %s is not one", dir)
 	}
 	// A dynamic account has no groups and owns nothing, so an unused UID stands in for it.
@@ -98,7 +102,7 @@ func (d *Draft) writable(ctx context.Context, given string) (string, error) {
 	if d.User != "" {
 		as = []string{fmt.Sprint("--reuid=", d.account.UID), fmt.Sprint("--regid=", d.account.GID), "--init-groups"}
 	}
-	if within(dir, d.homes) {
+	if within(dir, d.homes) || within(dir, temporaryFolders) {
 		target = "." // The unit bind-mounts it, so the modes of its parent folders do not matter.
 	}
 	_, err = system.Run(ctx, "env", slices.Concat([]string{"--chdir=" + dir, "setpriv"}, as, []string{"test", "-w", target, "-a", "-x", target})...)
@@ -106,11 +110,20 @@ func (d *Draft) writable(ctx context.Context, given string) (string, error) {
 		return dir, err
 	}
 	grant := func(user string) string {
-		return fmt.Sprintf("sudo setfacl -R -m u:%[1]s:rwX,d:u:%[1]s:rwX %[2]s", escape.Word(user), escape.Word(dir))
+		entries := fmt.Sprintf("u:%[1]s:rwX,d:u:%[1]s:rwX", user)
+		if d.table.Git != "" && info.Sys().(*syscall.Stat_t).Uid == d.owner.UID {
+			// The owner's own pushes add files to the folders that the upstream makes.
+			entries += ",d:u:" + d.owner.Name + ":rwX"
+		}
+		return "sudo setfacl -R -m " + escape.Word(entries) + " " + escape.Word(dir)
 	}
 	if d.User != "" {
 		return "", fmt.Errorf("%s cannot write to %s; run `%s`, and see that it can enter the folders above", d.account.Name, dir, grant(d.account.Name))
 	}
-	user := "mcp-" + strings.ToLower(d.Name[:min(len(d.Name), 24)])
+	kind := "mcp-"
+	if d.table.Git != "" {
+		kind = "git-"
+	}
+	user := kind + strings.ToLower(d.Name[:min(len(d.Name), 24)])
 	return "", fmt.Errorf("the upstream cannot write to %s; files need a permanent account, so run `sudo useradd --system %s && %s`, and add --user %[2]s", dir, user, grant(user))
 }

@@ -14,22 +14,32 @@ import (
 type Request struct {
 	Name, URL, User, Recipe string
 	Command, Write          []string
+	// Git is a remote's address, and HostKey the key or fingerprint that its SSH server must have.
+	Git, HostKey string
+	// Confirm shows lines and asks the owner a question. It is nil if there is no terminal.
+	Confirm func(question string, before ...string) (bool, error)
 
 	secrets []secret
 	// headerEnv names the variable of each header.
 	headerEnv map[string]string
 }
 
+var hasPassword = regexp.MustCompile(`^\w+://[^/@]*:[^/]*@`)
+
 // Parse parses the --secret and --header flags. No error quotes one, since it may hold a secret.
 func (r *Request) Parse(secrets, headers []string) error {
 	switch u, err := url.Parse(r.URL); {
 	case r.URL != "" && len(r.Command) > 0:
 		return errors.New("give --url or a command, not both")
+	case r.Git != "" && (r.URL != "" || len(r.Command) > 0):
+		return errors.New("--git goes with neither --url nor a command")
+	case hasPassword.MatchString(r.Git):
+		return errors.New("--git takes an address with no password in it, since every account could see that; if you gave a real one, replace it, and type the new one at the prompt")
 	case r.URL == "" && len(headers) > 0:
 		return errors.New("--header goes with --url")
 	case err != nil || u.User != nil:
 		return errors.New("--url takes an https:// address with no password in it; use --header for the secret")
-	case !utf8.ValidString(r.URL + strings.Join(r.Command, " ")):
+	case !utf8.ValidString(r.URL + r.Git + strings.Join(r.Command, " ")):
 		return errors.New("the command or URL is not UTF-8")
 	}
 	for _, flag := range secrets {

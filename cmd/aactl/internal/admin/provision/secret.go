@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"agentapprovals/cmd/aactl/internal/review/prompt"
+	"agentapprovals/export/git/remote"
 )
 
 // maxSecretBytes stays well under what one variable can hold.
@@ -20,13 +21,16 @@ type secret struct{ variable, file, value string }
 
 // ReadSecrets gets each value from its file, or else from in: by asking if that is a terminal.
 func (d *Draft) ReadSecrets(in *os.File, screen io.Writer) error {
+	if d.remote.Scheme == remote.SSH {
+		return d.readKey(in)
+	}
 	var piped []*secret
 	for i := range d.secrets {
 		var err error
 		switch s := &d.secrets[i]; {
 		case s.file != "":
 			s.value, err = readFile(s.file)
-		case term.IsTerminal(int(in.Fd())):
+		case isTerminal(in):
 			s.value, err = prompt.Secret(in, screen, d.question(s.variable))
 		default:
 			piped = append(piped, s)
@@ -46,12 +50,19 @@ func (d *Draft) ReadSecrets(in *os.File, screen io.Writer) error {
 			return fmt.Errorf("the secret %s has a NUL byte, as a UTF-16 file does; save it as UTF-8", s.variable)
 		case d.table.URL != "" && strings.ContainsAny(s.value, "\r\n"):
 			return fmt.Errorf("the secret %s has several lines, and a header takes one", s.variable)
+		case d.table.Git != "" && strings.ContainsAny(s.value, "\r\n"):
+			return fmt.Errorf("the secret %s has several lines; an HTTPS remote takes TOKEN or USER:TOKEN, and an SSH key goes with an SSH address", s.variable)
 		}
 	}
 	return nil
 }
 
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
 func (d *Draft) question(variable string) string {
+	if d.table.Git != "" {
+		return "Token for " + d.remote.Host + ", as TOKEN or USER:TOKEN"
+	}
 	for header, v := range d.table.HeaderEnv {
 		if v == variable {
 			return fmt.Sprintf("The whole %q header, with any \"Bearer \"", header)

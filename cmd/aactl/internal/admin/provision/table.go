@@ -8,11 +8,16 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/daemon/config/configfile"
+	"agentapprovals/export/git/remote"
 )
 
 const fileHeader = "# Written by \"aactl upstream add\". After a change, run `sudo systemctl reload agentapprovals`.\n"
@@ -36,26 +41,75 @@ func (d *Draft) draftTable(ctx context.Context) (err error) {
 	case base == nil:
 		base = new(system.Table)
 	}
-	values, changed := d.withAddress(base)
-	switch {
-	case values["command"] == nil && values["url"] == nil:
-		return errors.New("say where the server is: give its command after --, or --url, or --recipe")
-	case !changed && d.existing != nil:
+	values, err := d.draftValues(ctx, base)
+	if err != nil {
+		return err
+	}
+	// A table that only lacks some keys stays where it is, with its comments and layout.
+	file := configfile.File{Path: d.unit.ConfigFile()}
+	added, kept := addedKeys(base.Values, values)
+	if kept && len(added) == 0 && d.existing != nil {
 		d.table = d.existing
 		return nil
-	case !changed && baseName == d.Name:
-		// The recipe fits as it is, so it keeps its comments and layout.
-		d.text = base.File.Text
-		err = system.CheckFile(ctx, d.Recipe, d.text)
-	default:
+	} else if kept && baseName == d.Name {
+		d.text = system.Config(base.File.Text).WithKeys(d.Name, added)
+	}
+	switch {
+	case d.text == nil:
 		d.text, err = generate(ctx, d.Name, values)
+	case d.existing == nil:
+		// The lines that were added would make the numbers wrong, so the recipe is checked first.
+		err = cmp.Or(system.CheckFile(ctx, d.Recipe, base.File.Text), system.CheckFile(ctx, file.Path, d.text))
+	case d.existing.File.Path == system.ConfigPath:
+		file.Path, err = system.ConfigPath, system.Config(d.text).Check(ctx)
+	default:
+		err = system.CheckFile(ctx, file.Path, d.text)
 	}
 	if err != nil {
 		return err
 	}
-	tables, err := system.ParseTables(configfile.File{Path: d.unit.ConfigFile(), Text: d.text})
+	file.Text = d.text
+	tables, err := system.ParseTables(file)
 	d.table = tables[d.Name]
 	return err
+}
+
+// draftValues returns the values of base, with what the command line says and what a new upstream needs.
+func (d *Draft) draftValues(ctx context.Context, base *system.Table) (_ system.TableValues, err error) {
+	if d.Git != "" || base.Git != "" && d.URL == "" && len(d.Command) == 0 {
+		err = requireProgram("git", "git")
+	}
+	if err == nil && d.Git != "" {
+		d.Git, err = gitAddress(ctx, d.owner, d.Git)
+	}
+	if err != nil {
+		return nil, err
+	}
+	values := d.withAddress(base)
+	if values["ttl"] == nil {
+		values["ttl"] = "1d"
+	}
+	switch {
+	case values["git"] != nil:
+		err = d.draftGit(ctx, values)
+	case values["command"] == nil && values["url"] == nil:
+		err = errors.New("say where the upstream is: give --git, --url or --recipe, or its command after --")
+	case d.HostKey != "":
+		err = errors.New("--host-key goes with --git")
+	}
+	return values, err
+}
+
+// addedKeys returns the texts that only after has, and whether it is otherwise the same as before.
+func addedKeys(before, after system.TableValues) (added map[string]string, kept bool) {
+	added, rest := map[string]string{}, maps.Clone(after)
+	for key, value := range after {
+		if text, ok := value.(string); ok && before[key] == nil {
+			added[key] = text
+			delete(rest, key)
+		}
+	}
+	return added, reflect.DeepEqual(before, rest)
 }
 
 func readRecipe(ctx context.Context, path string) (string, *system.Table, error) {
@@ -77,24 +131,35 @@ func readRecipe(ctx context.Context, path string) (string, *system.Table, error)
 	return "", nil, errors.New("a recipe holds the [upstream.NAME] tables of one upstream, and nothing else")
 }
 
-// withAddress returns the table's values with the command or URL from the command line, and whether that changed them.
-func (r *Request) withAddress(table *system.Table) (values system.TableValues, changed bool) {
-	values = system.TableValues{}
+// withAddress returns the table's values with the address from the command line.
+func (r *Request) withAddress(table *system.Table) system.TableValues {
+	values := system.TableValues{}
 	maps.Copy(values, table.Values)
+	drop := func(keys ...string) {
+		for _, key := range keys {
+			delete(values, key)
+		}
+	}
+	gitKeys := []string{"git", "host_key", "secret_env", "max_pack"}
 	switch {
 	case len(r.Command) > 0 && !slices.Equal(r.Command, table.Command):
-		delete(values, "url")
-		delete(values, "header_env")
+		drop(append(gitKeys, "url", "header_env")...)
 		values["command"] = r.Command
 	case r.URL != "" && (r.URL != table.URL || len(r.headerEnv) > 0 && !maps.Equal(r.headerEnv, table.HeaderEnv)):
-		delete(values, "command")
+		drop(append(gitKeys, "command")...)
 		if values["url"] = r.URL; len(r.headerEnv) > 0 {
 			values["header_env"] = r.headerEnv
 		}
-	default:
-		return values, false
+	case r.Git != "" && r.Git != table.Git:
+		drop("command", "url", "header_env")
+		// A host key or a secret belongs to the server that the table names.
+		before, _ := remote.Parse(table.Git)
+		if after, _ := remote.Parse(r.Git); before.Scheme != after.Scheme || before.Host != after.Host || before.Port != after.Port {
+			drop("host_key", "secret_env")
+		}
+		values["git"] = r.Git
 	}
-	return values, true
+	return values
 }
 
 // generate returns the validated text of an upstream's file.
@@ -108,6 +173,15 @@ func generate(ctx context.Context, name string, values system.TableValues) ([]by
 		return nil, errors.New(regexp.MustCompile(`FILE:\d+: `).ReplaceAllString(err.Error(), ""))
 	}
 	return append([]byte(fileHeader), text...), nil
+}
+
+// installTable writes the drafted text.
+func (d *Draft) installTable() error {
+	if d.existing == nil || d.MovedFrom() != "" {
+		return writeTable(d.unit, d.text)
+	}
+	_, err := system.WriteFile(system.Resolved(d.ConfigFile()), d.text, 0o644)
+	return err
 }
 
 // writeTable makes text the upstream's own file. A table of that name in config.toml is taken out first.
@@ -142,12 +216,15 @@ func deleteTable(u system.Upstream) error {
 	return err
 }
 
-// restoreTable undoes writeTable.
+// restoreTable undoes installTable.
 func (d *Draft) restoreTable() error {
 	if d.text == nil {
 		return nil
 	}
-	err := deleteTable(d.unit)
+	var err error
+	if d.existing == nil || d.MovedFrom() != "" {
+		err = deleteTable(d.unit)
+	}
 	if err == nil && d.existing != nil {
 		_, err = system.WriteFile(system.Resolved(d.existing.File.Path), d.existing.File.Text, 0o644)
 	}
@@ -171,5 +248,20 @@ func ExtractTable(name, path string) error {
 		// The unit's runtime folder is closed to other accounts.
 		_, err = system.WriteFile(path, text, 0o644)
 	}
+	if err == nil && table.Git != "" {
+		err = writePasswd(system.Upstream(name), filepath.Dir(path))
+	}
+	return err
+}
+
+// writePasswd writes the file that a dynamic account's unit sees as /etc/passwd, since only libnss-systemd
+// would otherwise know that account. The runtime folder belongs to the account, and so gives its IDs.
+func writePasswd(u system.Upstream, runtimeFolder string) error {
+	var stat unix.Stat_t
+	if err := unix.Stat(runtimeFolder, &stat); err != nil {
+		return err
+	}
+	entries := fmt.Sprintf("root:x:0:0::/root:/bin/sh\nupstream:x:%d:%d::%s:/bin/sh\n", stat.Uid, stat.Gid, u.State())
+	_, err := system.WriteFile(filepath.Join(runtimeFolder, "passwd"), []byte(entries), 0o644)
 	return err
 }

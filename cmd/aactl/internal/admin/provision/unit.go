@@ -11,6 +11,7 @@ import (
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/daemon/api"
+	"agentapprovals/export/git/remote"
 	"agentapprovals/gate"
 )
 
@@ -109,8 +110,14 @@ func (d *Draft) serviceUnit() (string, error) {
 	if d.User == "" {
 		// An upstream's name may be too long for a user name, or contain dots, so a hash stands for it.
 		fmt.Fprintf(&b, "DynamicUser=yes\nUser=aa-up-%.16s\n", gate.Digest([]byte(d.Name)))
+		if d.table.Git != "" {
+			fmt.Fprintf(&b, "# ssh refuses to run for a UID that has no passwd entry.\nBindReadOnlyPaths=-%%t/%s@%%i/passwd:/etc/passwd\n", d.unit.Stem())
+		}
 	} else {
 		fmt.Fprintf(&b, "User=%d\n", d.account.UID)
+	}
+	if d.User != "" && d.remote.Scheme == remote.File {
+		b.WriteString("# In a shared repository git makes its folders setgid.\nRestrictSUIDSGID=no\n")
 	}
 	for _, s := range d.secrets {
 		fmt.Fprintf(&b, "LoadCredential=%s:%s\n", s.variable, filepath.Join(d.unit.Secrets(), s.variable))
@@ -118,7 +125,7 @@ func (d *Draft) serviceUnit() (string, error) {
 	for _, list := range []struct {
 		key   string
 		paths []string
-	}{{"TemporaryFileSystem", d.homes[len(protectedHomes):]}, {"BindPaths", d.Write}} {
+	}{{"TemporaryFileSystem", d.homes[len(protectedHomes):]}, {"BindPaths", d.Write}, {"BindReadOnlyPaths", d.readOnly}} {
 		for _, path := range list.paths {
 			quoted, err := system.UnitPath(path)
 			if err != nil {
@@ -142,6 +149,11 @@ func (d *Draft) installUnits(ctx context.Context) error {
 			return err
 		}
 	}
+	if d.publicKey != "" {
+		if _, err := system.WriteFile(d.unit.PublicKeyFile(), []byte(d.publicKey+"\n"), 0o644); err != nil {
+			return err
+		}
+	}
 	if _, err := system.WriteFile(unitFile(d.unit.Template()), []byte(d.service), 0o644); err != nil {
 		return err
 	}
@@ -159,9 +171,10 @@ func removeUnits(ctx context.Context, u system.Upstream) error {
 		}
 	}
 	err := system.Systemctl(ctx, "stop", u.Instances())
-	for _, path := range []string{u.Secrets(), unitFile(u.Template()), unitFile(u.Template() + ".d"), unitFile(u.Socket()), unitFile(u.Socket() + ".d")} {
+	for _, path := range []string{u.Secrets(), u.PublicKeyFile(), unitFile(u.Template()), unitFile(u.Template() + ".d"), unitFile(u.Socket()), unitFile(u.Socket() + ".d")} {
 		err = errors.Join(err, os.RemoveAll(path))
 	}
-	_ = os.Remove(system.SecretsFolder) // It stays while another upstream has a secret.
+	// These stay while they hold another file.
+	_, _ = os.Remove(system.SecretsFolder), os.Remove(filepath.Dir(u.PublicKeyFile()))
 	return errors.Join(err, system.Systemctl(ctx, "daemon-reload"))
 }

@@ -43,18 +43,23 @@ func Find(name string) (string, error) {
 
 // Run runs one of the machine's tools and returns its standard output.
 func Run(ctx context.Context, name string, args ...string) (string, error) {
-	return runWithin(ctx, toolTimeout, name, args...)
+	return runTool(ctx, process{timeout: toolTimeout}, name, args...)
 }
 
-func runWithin(ctx context.Context, timeout time.Duration, name string, args ...string) (string, error) {
+// Run runs a tool as the account, for root. The tool reads that account's own config.
+func (a Account) Run(ctx context.Context, name string, args ...string) (string, error) {
+	as := &syscall.Credential{Uid: a.UID, Gid: a.GID, Groups: a.Groups}
+	return runTool(ctx, process{timeout: toolTimeout, as: as, env: []string{"HOME=" + a.Home}}, name, args...)
+}
+
+func runTool(ctx context.Context, p process, name string, args ...string) (string, error) {
 	path, err := Find(name)
 	if err != nil {
 		return "", err
 	}
-	return process{
-		label: strings.Join(append([]string{name}, args...), " "), argv: append([]string{path}, args...),
-		env: []string{"PATH=" + Path, "LC_ALL=C"}, timeout: timeout,
-	}.run(ctx)
+	p.label, p.argv = strings.Join(append([]string{name}, args...), " "), append([]string{path}, args...)
+	p.env = append(p.env, "PATH="+Path, "LC_ALL=C")
+	return p.run(ctx)
 }
 
 // ExitError is a program that ran and failed. Output is untrusted.
@@ -74,6 +79,8 @@ type process struct {
 	argv, env []string
 	input     []byte
 	timeout   time.Duration
+	// as is nil for the caller's own account.
+	as *syscall.Credential
 }
 
 func (p process) run(ctx context.Context) (string, error) {
@@ -82,7 +89,7 @@ func (p process) run(ctx context.Context) (string, error) {
 	var stdout, stderr cappedBuffer
 	cmd := exec.CommandContext(ctx, p.argv[0], p.argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = "/", p.env, bytes.NewReader(p.input), &stdout, &stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Credential: p.as}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second
 

@@ -2,6 +2,7 @@ package system
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 
@@ -43,6 +44,22 @@ func (c Config) WithLent(more []string) Config {
 	list := "# The program folders that agents may read. After a change, run `sudo aactl setup`." + c.newline() +
 		"lend = [" + items + c.newline() + "]" + c.newline()
 	return slices.Concat(c[:at], Config(list), c[at:])
+}
+
+// WithKeys returns the text with more keys at the head of an upstream's table, or nil if that table has no header of its own.
+func (c Config) WithKeys(upstream string, keys map[string]string) Config {
+	for _, s := range c.statements() {
+		if !slices.Equal(s.key, []string{"upstream", upstream}) || !bytes.HasPrefix(bytes.TrimSpace(c[s.start:]), []byte("[")) {
+			continue
+		}
+		header, rest, _ := bytes.Cut(c[s.start:], []byte("\n"))
+		lines := string(bytes.TrimSuffix(header, []byte("\r"))) + c.newline()
+		for _, key := range slices.Sorted(maps.Keys(keys)) {
+			lines += key + " = " + quote(keys[key]) + c.newline()
+		}
+		return slices.Concat(c[:s.start], Config(lines), rest)
+	}
+	return nil
 }
 
 // Without returns the text without an upstream's tables and the comments inside them.

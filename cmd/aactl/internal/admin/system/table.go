@@ -16,6 +16,7 @@ type Table struct {
 	// These are the keys that aactl acts on.
 	Command   []string          `toml:"command"`
 	URL       string            `toml:"url"`
+	Git       string            `toml:"git"`
 	HeaderEnv map[string]string `toml:"header_env"`
 	Read      *[]string         `toml:"read"`
 	Deny      []string          `toml:"deny"`
@@ -29,6 +30,12 @@ type Table struct {
 
 // TableValues are the keys and values of an upstream's table.
 type TableValues map[string]any
+
+// String returns a key's value, or "" if it has no text.
+func (v TableValues) String(key string) string {
+	text, _ := v[key].(string)
+	return text
+}
 
 // upstreamTables is the shape of a file that holds upstreams.
 type upstreamTables[T any] struct {
@@ -59,6 +66,11 @@ func ParseTables(file configfile.File) (map[string]*Table, error) {
 // ConfigFile is the upstream's own file in the installed config.
 func (u Upstream) ConfigFile() string {
 	return filepath.Join(configfile.Folder(ConfigPath), string(u)+".toml")
+}
+
+// PublicKeyFile holds the public half of a git upstream's SSH key, where the owner can read it.
+func (u Upstream) PublicKeyFile() string {
+	return filepath.Join(configfile.Folder(ConfigPath), string(u)+".pub")
 }
 
 // Table reads the upstream's table from its own file, or else from config.toml. It is nil if there is none.

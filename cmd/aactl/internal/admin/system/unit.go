@@ -37,7 +37,7 @@ func UnitPath(path string) (string, error) {
 
 // Systemctl runs systemctl, and waits for the jobs that it starts.
 func Systemctl(ctx context.Context, args ...string) error {
-	_, err := runWithin(ctx, jobTimeout, "systemctl", args...)
+	_, err := runTool(ctx, process{timeout: jobTimeout}, "systemctl", args...)
 	return err
 }
 

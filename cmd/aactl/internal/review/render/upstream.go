@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/export/git/remote"
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
@@ -16,7 +17,7 @@ func (s Style) Upstream(u api.Upstream) []string {
 	for _, word := range u.Command {
 		words = append(words, escape.Word(word))
 	}
-	rows := slices.Concat(s.field("Upstream", u.Name, bold), s.Field("Command", strings.Join(words, " ")), s.Field("URL", u.URL),
+	rows := slices.Concat(s.field("Upstream", u.Name, bold), s.Field("Command", strings.Join(words, " ")), s.Field("URL", u.URL), s.Field("Git", u.Git),
 		s.field("Error", u.Error, red), s.Quoted("Stderr", u.Stderr))
 	for _, t := range u.Tools {
 		switch head := escape.Line(fmt.Sprintf("  %-8s", t.Mode)); {
@@ -35,6 +36,26 @@ func (s Style) Upstream(u api.Upstream) []string {
 		rows = append(rows, s.field("Warning", "tools have changed; see `aactl upstream accept "+u.Name+"`", yellow)...)
 	}
 	return rows
+}
+
+// Access returns the result of a git upstream's access test. missing is what the test found, or "".
+func (s Style) Access(u api.Upstream, missing string) []string {
+	switch {
+	case u.Git == "" || u.Error != "":
+		return nil
+	case missing != "":
+		return s.field("Access", missing, red)
+	case strings.HasSuffix(u.Git, "/"):
+		return s.Field("Access", "not tested, since the address names no single repository")
+	case Denies(u, remote.ToolPush):
+		return s.Field("Access", "it can fetch")
+	}
+	return s.Field("Access", "it can fetch and push")
+}
+
+// Denies reports whether the config denies one of an upstream's tools.
+func Denies(u api.Upstream, tool string) bool {
+	return slices.ContainsFunc(u.Tools, func(t api.UpstreamTool) bool { return t.Name == tool && t.Mode == "deny" })
 }
 
 // Definitions returns how each changed tool differs from its pin, and the digest that accepts that.
