@@ -18,7 +18,7 @@ type hostChange struct {
 }
 
 func (a *app) host() *cobra.Command {
-	return group("host", "Connect this account's Claude Code or Codex to the gate", a.hostAdd(), a.hostRemove())
+	return group("host", "Connect this account's Claude Code or Codex to the gate", a.hostAdd(), a.hostRemove(), a.hostSandbox(), a.hostRepair())
 }
 
 func (a *app) hostAdd() *cobra.Command {
@@ -29,7 +29,8 @@ func (a *app) hostAdd() *cobra.Command {
 then runs the gate's tools, and no others, without a prompt of its own.
 
 HOST is claude or codex. It changes the settings of the account that runs it;
-for the agent account, "sudo aactl setup" does this.`,
+for the agent account, "sudo aactl setup" does this. It leaves the host's sandbox
+as it is: see "aactl host sandbox".`,
 		Example: "  aactl host add claude --plugin packaging/plugin\n  aactl host add codex ads",
 		Args:    takes(1, 2),
 	}
@@ -77,17 +78,72 @@ func (a *app) hostRemove() *cobra.Command {
 	}
 }
 
+func (a *app) hostSandbox() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sandbox HOST",
+		Short: "Let git reach the gate from a host's own sandbox",
+		Long: `Let git reach the gate from a host's own sandbox, which blocks Unix sockets. It does
+not turn the sandbox on or off.
+
+Claude Code keeps every command in its sandbox and allows Unix sockets there, but hides
+/run apart from the gate's socket. Codex runs git push, fetch, pull, clone and ls-remote
+outside its sandbox, to any address.
+
+It changes the settings of the account that runs it; for the agent account,
+"sudo aactl setup" does this.`,
+		Example: "  aactl host sandbox claude\n  aactl host sandbox codex --undo",
+		Args:    takes(1, 1),
+	}
+	undo := cmd.Flags().Bool("undo", false, "take the settings out again")
+	check := cmd.Flags().Bool("check", false, "change nothing, and say whether the settings are there")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		h, err := hostOf(args)
+		switch {
+		case err != nil:
+			return err
+		case *undo && *check:
+			return usageError("give --undo or --check, not both")
+		case !*check:
+			if err := h.SetSandbox(a.layout.AgentSocket, !*undo); err != nil {
+				return err
+			}
+		}
+		state, err := h.Sandbox(a.layout.AgentSocket)
+		if err != nil {
+			return err
+		}
+		return a.print(host.SandboxReport{Host: h.Program, Sandbox: state}, h.Describe(state)+".")
+	}
+	return cmd
+}
+
+// hostRepair is run as the agent before `aactl run` starts a host, which may have been installed since set-up.
+func (a *app) hostRepair() *cobra.Command {
+	return &cobra.Command{
+		Use: "repair HOST", Hidden: true, Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h, err := hostOf(args)
+			if err != nil {
+				return err
+			}
+			dir, err := pluginFolder("")
+			if err != nil {
+				return err
+			}
+			return h.Repair(cmd.Context(), dir, a.layout.AgentSocket)
+		},
+	}
+}
+
 // hostOf reads HOST [UPSTREAM].
 func hostOf(args []string) (h host.Host, err error) {
-	if len(args) == 2 {
+	h, known := host.Find(args[0])
+	if !known {
+		err = usagef("unknown host %q; name claude or codex", args[0])
+	} else if len(args) == 2 {
 		err = checkUpstreamName(args[1])
 	}
-	for _, h := range host.All() {
-		if h.Program == args[0] {
-			return h, err
-		}
-	}
-	return h, usagef("unknown host %q; name claude or codex", args[0])
+	return h, err
 }
 
 func pluginFolder(dir string) (string, error) {

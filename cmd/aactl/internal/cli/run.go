@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"agentapprovals/cmd/aactl/internal/admin/host"
+	"agentapprovals/cmd/aactl/internal/admin/setup"
 	"agentapprovals/cmd/aactl/internal/admin/system"
 	"agentapprovals/cmd/aactl/internal/run/clone"
 	"agentapprovals/cmd/aactl/internal/run/launch"
@@ -99,6 +101,11 @@ func (a *app) launch(ctx context.Context, args, env, dirs []string) (int, error)
 	var sending errgroup.Group
 	sending.Go(func() (err error) {
 		notes, err = ownerProfile.Send(ctx, session.Exec)
+		if h, isHost := host.Find(filepath.Base(args[0])); isHost && err == nil {
+			if err := setup.RepairHost(ctx, session.Exec, h.Program); err != nil {
+				notes = append(notes, fmt.Sprintf("Cannot connect %s to the gate: %v", h.Name, err))
+			}
+		}
 		return err
 	})
 	projects, err := openProjects(ctx, session, dirs)

@@ -24,6 +24,7 @@ func (e *checkup) launcher(ctx context.Context) {
 		defer session.Close()
 		e.lent(ctx, session.Exec)
 		e.processes(ctx, session.Exec)
+		e.sandboxes(ctx, session.Exec)
 	}
 	e.servers(err == nil && session.ClosesAbstractSockets)
 }

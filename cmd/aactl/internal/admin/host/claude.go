@@ -19,6 +19,7 @@ func claude() Host {
 		Name: "Claude Code", Program: "claude", addOptions: []string{"--transport", "stdio", "--scope", "user"},
 		install: func(dir string) [][]string { return [][]string{{"plugin", "install", plugin, "--marketplace", dir}} },
 		trust:   hook(true), distrust: hook(false),
+		config: file, sandbox: sandbox{file, withSocket, claudeSandboxState},
 	}
 }
 
@@ -32,7 +33,20 @@ type claudeSettings struct {
 		PreToolUse []hookGroup    `json:"PreToolUse,omitempty"`
 		Rest       jsontext.Value `json:",embed"`
 	} `json:"hooks,omitempty"`
-	Rest jsontext.Value `json:",embed"`
+	Sandbox claudeSandbox  `json:"sandbox,omitempty"`
+	Rest    jsontext.Value `json:",embed"`
+}
+
+func parseClaudeSettings(text []byte) (s claudeSettings, err error) {
+	if body := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(body) > 0 {
+		err = json.Unmarshal(body, &s)
+	}
+	return s, err
+}
+
+func (s claudeSettings) text() ([]byte, error) {
+	text, err := json.Marshal(s, jsontext.WithIndent("  "))
+	return append(text, '\n'), err
 }
 
 type hookGroup struct {
@@ -50,22 +64,19 @@ type hook struct {
 // withHook adds the hook that allows a server's tools, or takes it out. It also takes out a
 // permission rule for the server, which would allow a project's server of the same name too.
 func withHook(text []byte, server string, allow bool) ([]byte, error) {
-	var s claudeSettings
-	if body := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(body) > 0 {
-		if err := json.Unmarshal(body, &s); err != nil {
-			return nil, err
-		}
+	s, err := parseClaudeSettings(text)
+	if err != nil {
+		return nil, err
 	}
 	rule, command := "mcp__"+server, adapter+" --claude-hook "+server
 	ours := func(g hookGroup) bool { return len(g.Hooks) == 1 && g.Hooks[0].Command == command }
 	if slices.ContainsFunc(s.Hooks.PreToolUse, ours) == allow && !slices.Contains(s.Permissions.Allow, rule) {
 		return text, nil
 	}
-	s.Permissions.Allow = slices.DeleteFunc(s.Permissions.Allow, func(r string) bool { return r == rule })
+	s.Permissions.Allow = without(s.Permissions.Allow, rule)
 	s.Hooks.PreToolUse = slices.DeleteFunc(s.Hooks.PreToolUse, ours)
 	if allow {
 		s.Hooks.PreToolUse = append(s.Hooks.PreToolUse, hookGroup{Matcher: "^" + rule + "__", Hooks: []hook{{Type: "command", Command: command}}})
 	}
-	text, err := json.Marshal(s, jsontext.WithIndent("  "))
-	return append(text, '\n'), err
+	return s.text()
 }

@@ -22,6 +22,7 @@ func codex() Host {
 			return file.edit(func(text []byte) ([]byte, error) { return withKeys(text, server) })
 		},
 		distrust: func(string) error { return nil }, // The keys go with the server's table.
+		config:   file, sandbox: sandbox{settings{file.variable, file.folder, "rules/agentapprovals-gate.rules"}, withRules, codexSandboxState},
 	}
 }
 

@@ -1,10 +1,12 @@
 // Package host connects the calling account's Claude Code or Codex to the gate.
 //
 // It uses the hosts' own commands, and edits a settings file only for what they cannot say: that the
-// gate's tools need no prompt, since the gate asks the owner itself.
+// gate's tools need no prompt, since the gate asks the owner itself, and that git may reach the
+// gate from the host's sandbox.
 package host
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,10 +31,23 @@ type Host struct {
 	addOptions []string
 	// trust lets a server's tools run without a prompt. distrust undoes what `mcp remove` leaves of that.
 	trust, distrust func(server string) error
+	// config is the file in which the host lists its plugins.
+	config  settings
+	sandbox sandbox
 }
 
 // All returns the hosts that are known.
 func All() []Host { return []Host{claude(), codex()} }
+
+// Find returns the host with this program name.
+func Find(program string) (Host, bool) {
+	for _, h := range All() {
+		if h.Program == program {
+			return h, true
+		}
+	}
+	return Host{}, false
+}
 
 // Server names an upstream's MCP server. The hosts allow no dot in a name.
 func Server(upstream string) string { return "plans-" + strings.ReplaceAll(upstream, ".", "_") }
@@ -45,6 +60,12 @@ func (h Host) AddPlugin(ctx context.Context, dir string) error {
 		}
 	}
 	return nil
+}
+
+// hasPlugin reports whether the plugin was added, even if the user has turned it off since.
+func (h Host) hasPlugin() (bool, error) {
+	_, text, err := h.config.read()
+	return bytes.Contains(text, []byte(plugin+"@"+plugin)), err
 }
 
 // AddUpstream registers an upstream's plans. An entry that is there keeps the settings that it has been given since.
@@ -72,6 +93,26 @@ func (h Host) RemoveUpstream(ctx context.Context, upstream string) error {
 		return err
 	}
 	return h.distrust(Server(upstream))
+}
+
+// Repair gives an installed host what set-up would have, if it lacks that. When it lacks nothing, no program is run.
+func (h Host) Repair(ctx context.Context, pluginDir, socket string) error {
+	if _, err := exec.LookPath(h.Program); err != nil {
+		return nil //nolint:nilerr // There is nothing to repair, and the launch says that the host is missing.
+	}
+	if err := h.SetSandbox(socket, true); err != nil {
+		return err
+	}
+	if found, err := h.hasPlugin(); found || err != nil {
+		return err
+	}
+	// The plugin comes last, so that a repair which was cut short is repeated.
+	for _, u := range system.Upstreams() {
+		if err := h.AddUpstream(ctx, string(u)); err != nil {
+			return err
+		}
+	}
+	return h.AddPlugin(ctx, pluginDir)
 }
 
 // has refuses another program's server of that name, which must be neither trusted nor replaced.

@@ -96,10 +96,6 @@ func Run(ctx context.Context, ownerName string, tell func(...string)) (r Result,
 	if r.NewToken, err = registerAgent(ctx, owner, agent); err != nil {
 		return r, err
 	}
-	hostArguments := [][]string{nil} // With no upstream named, the plugin is added.
-	for _, u := range system.Upstreams() {
-		hostArguments = append(hostArguments, []string{string(u)})
-	}
-	r.Hosts = changeHosts(ctx, "add", hostArguments...)
+	r.Hosts = connectHosts(ctx)
 	return r, nil
 }

@@ -27,6 +27,12 @@ func Upgrade(ctx context.Context, tell func(...string)) error {
 	if err := system.CheckConfig(ctx); err != nil {
 		return errors.Join(problems, fmt.Errorf("the old service keeps running, because the new one would not start: %w; correct that, then run `sudo systemctl restart agentapprovals`", err))
 	}
+	// Codex keeps a copy of the plugin, and a release can need new settings.
+	for _, h := range connectHosts(ctx) {
+		if h.State == Failed {
+			problems = errors.Join(problems, fmt.Errorf("cannot bring %s up to date: %s", h.Name, h.Error))
+		}
+	}
 	return errors.Join(problems, restart(ctx, owner, tell))
 }
 
