@@ -7,22 +7,10 @@ package review
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"agentapprovals/export/git/repo"
-)
-
-// The limits of one review. The diffs are limited too, by repo.MaxOutput.
-const (
-	MaxCommits = 10_000
-	// MaxChanges counts each file and folder that changes, in each commit.
-	MaxChanges = 200_000
-	// MaxBytes counts the content of each changed file, before and after, in each commit.
-	MaxBytes = 4 << 30
-	Timeout  = 5 * time.Minute
 )
 
 // Review is the commits that New has and Old lacks.
@@ -35,8 +23,12 @@ type Review struct {
 	// Commits come after their parents.
 	Commits []*Commit `json:"commits"`
 	// Files is the net change, from the last commit that Old and New have in common.
+	// For a forced update of a ref it is from Old itself.
 	Files    []*File   `json:"files"`
-	Warnings []Warning `json:"warnings"`
+	Warnings []Warning `json:"warnings,omitempty"`
+
+	// base is the commit that Files starts from, or empty.
+	base string
 }
 
 // Commit is all that a commit holds.
@@ -52,6 +44,8 @@ type Commit struct {
 	Files []*File `json:"files"`
 
 	tree string
+	// parents are those that git follows. A shallow repository cuts them off.
+	parents []string
 }
 
 // Mode is the kind of a tree's entry.
@@ -114,28 +108,17 @@ func (r *Review) Changes() (all []*File) {
 	return append(all, r.Files...)
 }
 
-// builder is one review in the making.
-type builder struct {
-	*Review
-	git       *repo.Quarantine
-	emptyTree string
-	changes   int
-	// tip maps each path of New's tree to its object.
-	tip   map[string]Version
-	blobs map[string]*blob
-}
-
 // Compute reviews the commits from oldID to newID, which are whole IDs.
 func Compute(ctx context.Context, git *repo.Quarantine, oldID, newID string) (*Review, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, fmt.Errorf("it takes longer than the limit of %s", Timeout))
-	defer cancel()
-	b := &builder{Review: &Review{Old: oldID, New: newID}, git: git}
-	for _, step := range []func(context.Context) error{b.readCommits, b.readChanges, b.readTip, b.readBlobs, b.readDiffs, b.warn} {
-		if err := step(ctx); errors.Is(err, repo.ErrTooLarge) {
-			return nil, fmt.Errorf("cannot review the commits: they take more than the limit of %d MiB to show", repo.MaxOutput>>20)
-		} else if err != nil {
-			return nil, fmt.Errorf("cannot review the commits: %w", err)
+	r := &Review{Old: oldID, New: newID}
+	err := build(ctx, git, func(ctx context.Context, b *builder) error {
+		if err := b.readCommits(ctx, []*Review{r}); err != nil {
+			return err
 		}
+		return b.complete(ctx, []*Review{r})
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot review the commits: %w", err)
 	}
-	return b.Review, nil
+	return r, nil
 }

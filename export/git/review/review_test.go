@@ -1,6 +1,7 @@
 package review_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,8 +10,10 @@ import (
 	"testing"
 
 	dt "agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/export/git/remote"
 	"agentapprovals/export/git/repo"
 	"agentapprovals/export/git/review"
+	"agentapprovals/gate"
 )
 
 const prelude = `
@@ -19,8 +22,8 @@ forge() { git update-ref HEAD "$(git commit-tree -p HEAD -m forged "$1")"; }
 git init -q -b main; commit base 'a\nb\nc\n'; git tag old
 `
 
-// compute runs a script in a new repository, and reviews old..HEAD.
-func compute(t *testing.T, script string) (*review.Review, error) {
+// scripted runs a script in a new repository.
+func scripted(t testing.TB, script string) repo.Repo {
 	t.Helper()
 	env := []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "GIT_CONFIG_NOSYSTEM=1",
@@ -32,12 +35,35 @@ func compute(t *testing.T, script string) (*review.Review, error) {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	ids, err := git.Output(t.Context(), "rev-parse", "old", "HEAD")
+	return git
+}
+
+// compute runs a script, and reviews old..HEAD. It reviews the range as a push too, which must show and refuse the same.
+func compute(t *testing.T, script string) (*review.Review, error) {
+	t.Helper()
+	git := scripted(t, script)
+	out, err := git.Output(t.Context(), "rev-parse", "old", "HEAD")
 	dt.Must(t, err)
+	from, to, _ := strings.Cut(out, "\n")
 	quarantine, err := repo.NewQuarantine(t.Context(), git)
 	dt.Must(t, err)
 	defer quarantine.Close()
-	return review.Compute(t.Context(), quarantine, strings.Fields(ids)[0], strings.Fields(ids)[1])
+	r, err := review.Compute(t.Context(), quarantine, from, to)
+	p, _, pushErr := review.ComputePush(t.Context(), quarantine, review.Target{Mirror: git}, []remote.Update{{Ref: "refs/heads/main", Old: from, New: to}})
+	if err != nil {
+		if refusal, ok := errors.AsType[*gate.Error](pushErr); !ok || !strings.HasSuffix(err.Error(), refusal.Message) {
+			t.Errorf("a pull fails with %v, and a push with %v", err, pushErr)
+		}
+		return nil, err
+	}
+	dt.Must(t, pushErr)
+	if p = throughJSON(t, p); !r.Diverged {
+		lacks := func(w review.Warning) bool { return !slices.Contains(p.Warnings, w) }
+		if got := lines(p.Ranges[0].Review); !slices.Equal(got, lines(r)) || len(p.Warnings) != len(r.Warnings) || slices.ContainsFunc(r.Warnings, lacks) {
+			t.Errorf("a push shows %.80q with the warnings %q", got, p.Warnings)
+		}
+	}
+	return r, nil
 }
 
 // lines returns every changed line, after its commit's subject or "net", and its path.
@@ -92,7 +118,10 @@ func TestNothingStaysHidden(t *testing.T) {
 			nil, []string{"header commit"}},
 		"hooks and CI": {`commit .husky/x; commit .pre-commit-config.yaml; commit .github/workflows/a.yml; commit sub/.gitlab-ci.yml; commit src/hooks/useX.ts`,
 			nil, []string{"hook .husky/x", "hook .pre-commit-config.yaml", "ci .github/workflows/a.yml", "ci sub/.gitlab-ci.yml"}},
-		"a rename into CI": {`mkdir .circleci; git mv base .circleci/config.yml; git commit -qm x`, nil, []string{"ci .circleci/config.yml"}},
+		"a rename into CI":             {`mkdir .circleci; git mv base .circleci/config.yml; git commit -qm x`, nil, []string{"ci .circleci/config.yml"}},
+		"a rename with an edit":        {`commit x "$(seq 20)"; git tag -f old; git mv x 'y z'; commit 'y z' "$(seq 19)\nevil\n"`, []string{"y y z +evil", "y y z  19"}, nil},
+		"a file that becomes a folder": {`git rm -q base; commit base/x; commit base.txt`, []string{"net base -a", "net base/x +base/x"}, nil},
+		"text that is not UTF-8":       {`commit $'\xff' 'caf\xe9\n'`, []string{"net \xff +caf\xe9"}, []string{"hidden-characters \xff"}},
 		"text that imitates a patch": {`commit 'a: b' 'diff --git a/9 b/9\n@@ -1 +1 @@\n'; commit $'c\n:d' 'x\n'`,
 			[]string{"a: a: b +@@ -1 +1 @@", "net c\n:d +x"}, []string{"hidden-characters c\n:d"}},
 		"CRLF and a byte order mark":      {`commit x '\xef\xbb\xbfa\r\nb\r\n'`, []string{"x x +b\r"}, nil},
@@ -145,7 +174,9 @@ func TestWhatCannotBeShownIsRefused(t *testing.T) {
 		"changes to files and folders": nest + `nest "$blob" 9 {0..9}`,
 		"paths are longer":             nest + `nest "$blob" 30 "$(printf %0200d 0)"`,
 		"GiB":                          nest + `nest "100644 blob $(head -c 5M /dev/zero | git hash-object -w --stdin)" 3 {0..9}`,
-		"MiB to show":                  nest + `nest "100644 blob $(seq 100000 | git hash-object -w --stdin)" 3 {0..9}`,
+		"2000000 lines;":               nest + `nest "100644 blob $(seq 100000 | git hash-object -w --stdin)" 2 {0..9}`,
+		"text file":                    `head -c 3M /dev/zero | tr '\0' '\n' >x; git add x; git commit -qm x`,
+		"MiB to show":                  nest + `nest "100644 blob $(seq -s, 100000 | git hash-object -w --stdin)" 3 {0..9}`,
 		"limit of 10000": `for i in $(seq 10001); do printf 'commit refs/heads/main\ncommitter A <a> 1 +0000\ndata 0\n'; [ $i != 1 ] || echo from old; done |
 			git fast-import --quiet`,
 	} {

@@ -1,11 +1,7 @@
 package review
 
 import (
-	"bufio"
-	"context"
 	"fmt"
-	"hash/maphash"
-	"io"
 	"iter"
 	"maps"
 	"path"
@@ -13,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"agentapprovals/export/git/repo"
 	"agentapprovals/gate/escape"
 )
 
@@ -40,9 +35,16 @@ const (
 	Header      Kind = "header"
 	// Ignored is a new file at a path that a working tree ignores. Only a caller that has one can tell.
 	Ignored Kind = "ignored"
+
+	// These are about the refs of a push.
+	Rewind   Kind = "rewind"
+	Deletion Kind = "deletion"
+	MovedTag Kind = "moved-tag"
+	// Name is a ref that can be taken for another.
+	Name Kind = "name"
 )
 
-// Warning is something that a reviewer could miss. Subject is a path or a commit, and Message says what of it.
+// Warning is something that a reviewer could miss. Subject is a path, a commit or a ref, and Message says what of it.
 type Warning struct {
 	Kind    Kind   `json:"kind"`
 	Subject string `json:"subject"`
@@ -69,24 +71,29 @@ func names(alternatives string) *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(^|/)(` + alternatives + `)(/|$)`)
 }
 
-func (b *builder) warn(ctx context.Context) error {
-	seen := map[Warning]bool{}
-	add := func(kind Kind, subject, format string, args ...any) {
-		if w := (Warning{kind, subject, fmt.Sprintf(format, args...)}); !seen[w] {
-			seen[w], b.Warnings = true, append(b.Warnings, w)
-		}
-	}
-	for _, dir := range b.embeddedRepositories() {
-		add(EmbeddedRepository, dir, "is a git repository stored as plain files; git would obey its configuration, which can run any command")
-	}
-	for _, f := range b.Changes() {
-		warnOfFile(f, add)
-	}
-	kept, err := b.keptContent(ctx)
+func (b *builder) warn(r *Review) error {
+	changes := r.Changes()
+	tip, err := b.readTip(r.New, changes)
 	if err != nil {
 		return err
 	}
-	for _, c := range b.Commits {
+	seen := map[Warning]bool{}
+	add := func(kind Kind, subject, format string, args ...any) {
+		if w := (Warning{kind, subject, fmt.Sprintf(format, args...)}); !seen[w] {
+			seen[w], r.Warnings = true, append(r.Warnings, w)
+		}
+	}
+	for _, dir := range embeddedRepositories(changes, tip) {
+		add(EmbeddedRepository, dir, "is a git repository stored as plain files; git would obey its configuration, which can run any command")
+	}
+	for _, f := range changes {
+		warnOfFile(f, add)
+	}
+	kept, err := b.keptContent(r.Commits, tip)
+	if err != nil {
+		return err
+	}
+	for _, c := range r.Commits {
 		warnOfCommit(c, add)
 		for _, f := range c.Files {
 			if !kept.has(f) {
@@ -141,7 +148,11 @@ func warnOfCommit(c *Commit, add addFunc) {
 	if len(c.Parents) > 1 && len(c.Files) > 0 {
 		add(MergeChange, subject, "is a merge with changes of its own, or one that drops changes of a parent")
 	}
-	for _, line := range c.Headers {
+	warnOfHeaders(subject, c.Headers, add)
+}
+
+func warnOfHeaders(subject string, headers []string, add addFunc) {
+	for _, line := range headers {
 		// A line that begins with a space continues the one before.
 		if name, _, _ := strings.Cut(line, " "); name != "" && name != "gpgsig" && name != "gpgsig-sha256" {
 			add(Header, subject, "has the extra header %.40s, which git log does not show", name)
@@ -163,20 +174,20 @@ func (d Diff) addedLines() iter.Seq[string] {
 
 // embeddedRepositories returns the folders in which a commit adds to or changes such a repository.
 // A HEAD beside any one other part counts: the rest could come from another commit or from untracked files.
-func (b *builder) embeddedRepositories() (dirs []string) {
+func embeddedRepositories(changes []*File, tip map[string]Version) (dirs []string) {
 	var written []string
-	for _, f := range b.Changes() {
+	for _, f := range changes {
 		if f.New.Mode != Absent {
 			written = append(written, f.New.Path)
 		}
 	}
 	heads, parts := map[string]bool{}, map[string]bool{}
-	for _, file := range slices.AppendSeq(slices.Clone(written), maps.Keys(b.tip)) {
+	for _, file := range slices.AppendSeq(slices.Clone(written), maps.Keys(tip)) {
 		for name := file; name != "."; name = path.Dir(name) {
-			switch strings.ToLower(path.Base(name)) {
-			case "head":
+			switch base := path.Base(name); {
+			case strings.EqualFold(base, "HEAD"):
 				heads[path.Dir(name)] = heads[path.Dir(name)] || name == file
-			case "config", "commondir", "hooks", "objects", "refs":
+			case isRepositoryPart(base):
 				parts[path.Dir(name)] = true
 			}
 		}
@@ -195,48 +206,6 @@ func (b *builder) embeddedRepositories() (dirs []string) {
 	return dirs
 }
 
-// content is what the last commit holds: all of its objects, and the lines of the files that changed on the way.
-type content struct {
-	ids   map[string]bool
-	seed  maphash.Seed
-	lines map[uint64]bool
-}
-
-func (c content) hash(line string) uint64 { return maphash.String(c.seed, strings.TrimSpace(line)) }
-
-// has reports whether all that a change adds is still there. A line may have moved to another file.
-func (c content) has(f *File) bool {
-	if !f.New.isBlob() || c.ids[f.New.ID] {
-		return true
-	}
-	for line := range f.addedLines() {
-		if !c.lines[c.hash(line)] {
-			return false
-		}
-	}
-	return f.New.SHA256 == ""
-}
-
-func (b *builder) keptContent(ctx context.Context) (content, error) {
-	c := content{ids: map[string]bool{}, seed: maphash.MakeSeed(), lines: map[uint64]bool{}}
-	c.lines[c.hash("")] = true
-	for _, v := range b.tip {
-		c.ids[v.ID] = true
-	}
-	if len(b.Commits) < 2 {
-		return c, nil
-	}
-	texts := map[string]bool{}
-	for _, f := range b.Changes() {
-		if id := b.tip[f.New.Path].ID; b.blobs[id] != nil && b.blobs[id].sha256 == "" {
-			texts[id] = true
-		}
-	}
-	return c, b.eachObject(ctx, slices.Collect(maps.Keys(texts)), func(_ string, text io.Reader) error {
-		lines := bufio.NewScanner(text)
-		for lines.Buffer(nil, repo.MaxOutput); lines.Scan(); {
-			c.lines[c.hash(lines.Text())] = true
-		}
-		return lines.Err()
-	})
+func isRepositoryPart(name string) bool {
+	return slices.ContainsFunc([]string{"config", "commondir", "hooks", "objects", "refs"}, func(part string) bool { return strings.EqualFold(name, part) })
 }
