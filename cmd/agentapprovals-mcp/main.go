@@ -35,9 +35,7 @@ Tool sets:
   plans UPSTREAM   read from an MCP server behind the gate, and propose changes to it
 
 Environment:
-  AA_AGENT_TOKEN_FILE   the agent's token (default ~/` + apiclient.TokenPath + `)
-  AA_SERVICE_DIR        the folder of an "agentapprovalsd --dir" daemon (default: the system service)
-  AA_AGENT_SOCKET       a forwarded agent socket, used in place of either`
+` + apiclient.EnvironmentHelp
 
 const examples = `  aactl host add claude     # registers it with Claude Code; also codex
   agentapprovals-mcp plans ads

@@ -174,7 +174,7 @@ func (c *Client) askAgain(ctx context.Context, a *asker, lost string) (api.Propo
 		err = gate.Errorf(gate.CodeConflict, "the daemon does not take the same request again yet")
 	}
 	if err != nil {
-		return p, gate.Errorf(gate.Refusal(err).Code, "the owner's yes to %s went to another asker, so do not take the step. Asking again failed: %s", lost, c.describe(err))
+		return p, gate.Errorf(gate.Refusal(err).Code, "the owner's yes to %s went to another asker, so do not take the step. Asking again failed: %s", lost, c.endpoint.Describe(err))
 	}
 	c.askers.update(a, func() {
 		if !slices.Contains(a.ids, p.ID) {

@@ -74,7 +74,7 @@ func (w waiter) waitForNew(ctx context.Context, p api.Proposal) api.Proposal {
 }
 
 func (c *Client) lastKnown(p api.Proposal, err error) api.Proposal {
-	p.Message = "this is the last known state, so ask for the status again later: " + c.describe(err)
+	p.Message = "this is the last known state, so ask for the status again later: " + c.endpoint.Describe(err)
 	return p
 }
 
