@@ -29,8 +29,10 @@ var agentRoutes = []route[*agent]{
 	{"POST /v1/proposals/{id}/claim", nil, (*agent).claim},
 	{"POST /v1/proposals/{id}/export", nil, (*agent).export},
 	{"GET /v1/proposals/{id}/verify", nil, (*agent).verify},
+	{"GET /v1/upstreams", nil, (*agent).remotes},
 	{"GET /v1/upstreams/{name}/tools", nil, (*agent).tools},
 	{"POST /v1/upstreams/{name}/tools/{tool}", calling, (*agent).callTool},
+	{streamRoute, calling, (*agent).callStream},
 	{"POST /v1/upstreams/{name}/undo", calling, (*agent).undo},
 }
 

@@ -36,6 +36,17 @@ func (o owner) upstream(r *request) (any, error) {
 	return out, nil
 }
 
+func (o owner) access(r *request) (any, error) {
+	u, err := o.daemon.settings.Load().plans.Find(r.PathValue("name"))
+	if err != nil || u.Preparer == nil {
+		return struct{}{}, err
+	}
+	if err := u.Preparer.CheckAccess(r.Context()); err != nil {
+		return nil, &gate.Error{Code: gate.CodeUnavailable, Message: err.Error(), Logged: "the upstream lacks access"}
+	}
+	return struct{}{}, nil
+}
+
 func (o owner) accept(r *request) (any, error) {
 	var in api.Decision
 	if r.decode(&in); r.err != nil {
@@ -64,7 +75,7 @@ func (o owner) accept(r *request) (any, error) {
 
 // inspect asks an upstream for its tools, and also returns the definitions that differ from their pins.
 func (s *settings) inspect(ctx context.Context, u *plan.Upstream) (out api.Upstream, changed []gate.Pin) {
-	out = api.Upstream{Name: u.Name, Command: s.Upstreams[u.Name].Command, URL: s.Upstreams[u.Name].URL}
+	out = api.Upstream{Name: u.Name, Command: s.Upstreams[u.Name].Command, URL: s.Upstreams[u.Name].URL, Git: s.Upstreams[u.Name].Git}
 	offers, err := u.Offers(ctx)
 	if err != nil {
 		out.Error, out.Stderr = err.Error(), u.Server.(*upstream.Server).Stderr()

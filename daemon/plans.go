@@ -42,7 +42,8 @@ func (a *agent) tools(r *request) (any, error) {
 		for _, o := range offers {
 			if o.Name != "" && o.Withheld == nil {
 				out.Tools = append(out.Tools, api.Tool{
-					Name: o.Name, Read: o.Mode == plan.ModeRead, Definition: jsontext.Value(o.Definition), Rules: u.RuleMessages(o.Original),
+					Name: o.Name, Read: o.Mode == plan.ModeRead, Stream: u.Preparer != nil,
+					Definition: jsontext.Value(o.Definition), Rules: u.RuleMessages(o.Original),
 				})
 			}
 		}
@@ -79,17 +80,21 @@ func (a *agent) callTool(r *request) (any, error) {
 
 // read passes a read through, once the log has it.
 func (a *agent) read(r *request, u *plan.Upstream, tool string) (any, error) {
-	if err := plan.CheckJSON(r.body); err != nil {
-		return nil, err
-	}
-	if err := a.quota.read(); err != nil {
-		return nil, err
-	}
-	if err := a.proposer.NoteRead(u.Name, tool, r.body); err != nil {
+	if err := a.admitRead(u, tool, r.body); err != nil {
 		return nil, err
 	}
 	reply, err := u.Forward(r.Context(), tool, r.body)
 	return api.Called{Result: reply.JSON}, err
+}
+
+func (a *agent) admitRead(u *plan.Upstream, tool string, arguments []byte) error {
+	if err := plan.CheckJSON(arguments); err != nil {
+		return err
+	}
+	if err := a.quota.read(); err != nil {
+		return err
+	}
+	return a.proposer.NoteRead(u.Name, tool, arguments)
 }
 
 func (a *agent) undo(r *request) (any, error) {

@@ -49,7 +49,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return gate.Errorf(gate.CodeLimit, "the request is larger than the limit of %d bytes", api.MaxBodyBytes)
 	}
 	switch {
-	case r.ContentLength == 0 || r.Pattern == uploadRoute:
+	case r.ContentLength == 0 || r.Pattern == uploadRoute || r.Pattern == streamRoute:
 		return nil, nil
 	case r.ContentLength > api.MaxBodyBytes:
 		return nil, tooLarge()

@@ -59,7 +59,7 @@ var statuses = map[gate.Code]int{
 
 // respond sends a handler's answer, or logs and sends its refusal.
 func (d *Daemon) respond(w http.ResponseWriter, r *http.Request, who caller, answer any, err error) {
-	if stream, ok := answer.(download); ok && err == nil {
+	if stream, ok := answer.(interface{ send(http.ResponseWriter) }); ok && err == nil {
 		stream.send(w)
 		return
 	}

@@ -44,6 +44,7 @@ var reviewerRoutes = []route[owner]{
 
 	{"GET /v1/upstreams", nil, owner.upstreams},
 	{"GET /v1/upstreams/{name}", nil, owner.upstream},
+	{"GET /v1/upstreams/{name}/access", nil, owner.access},
 	{"POST /v1/upstreams/{name}/accept", nil, owner.accept},
 }
 

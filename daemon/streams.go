@@ -10,7 +10,7 @@ import (
 	"agentapprovals/gate"
 )
 
-// uploadRoute is the one route whose body is streamed, and so has no limit but the agent's quota.
+// uploadRoute has a body that is streamed, and so has no limit but the agent's quota.
 const uploadRoute = "POST /v1/attachments"
 
 func (a *agent) upload(r *request) (any, error) {

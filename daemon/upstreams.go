@@ -37,8 +37,11 @@ func (us *upstreams) configure(configured map[string]*config.Upstream) plan.Kind
 		server.SetTimeout(c.Timeout.Get())
 		servers[key] = server
 		kind[name] = &plan.Upstream{
-			Recipe: c.Recipe, Name: name, Address: key.address, Remote: c.URL != "", Server: server,
+			Recipe: c.Recipe, Name: name, Address: key.address, Remote: c.Remote(), Server: server,
 			CallTimeout: c.CallTimeout.Get(), TTL: c.TTL.Get(), Wait: c.Wait.Get(),
+		}
+		if c.Git != "" {
+			kind[name].Preparer, kind[name].MaxInput = server, int64(*c.MaxPack)
 		}
 	}
 	for key, server := range us.servers {

@@ -91,6 +91,9 @@ func (c *change) step(p *Proposal, s step) error {
 	if s.set != nil {
 		s.set(&next, stored)
 	}
+	if !p.Closed() && next.Closed() {
+		next.Charge = c.uncharge(next)
+	}
 	next.Title, next.Message = clip(next.Title, maxTitle), clip(next.Message, maxMessage)
 
 	if p.State == "" {

@@ -41,6 +41,9 @@ type Gate struct {
 	reported Head
 	queues   queues
 	runs     runs
+	// drafting holds the IDs of proposals whose input is arriving, and releaseDue wakes release.
+	drafting   sync.Map
+	releaseDue chan struct{}
 
 	// open ends when the gate closes, which releases waiters and ends the background work.
 	open       context.Context
@@ -51,7 +54,7 @@ type Gate struct {
 // Open starts a gate on a store, and first deals with whatever the last run left unfinished.
 func Open(store Store, policy Policy, log *slog.Logger) (*Gate, error) {
 	g := &Gate{
-		store: store, log: log, alarm: alarm{ring: make(chan struct{}, 1)},
+		store: store, log: log, alarm: alarm{ring: make(chan struct{}, 1)}, releaseDue: make(chan struct{}, 1),
 		queues: queues{byName: map[string]*queue{}}, runs: runs{byID: map[string]*run{}},
 	}
 	g.policy.Store(&policy)
@@ -69,6 +72,7 @@ func Open(store Store, policy Policy, log *slog.Logger) (*Gate, error) {
 		return nil, fmt.Errorf("cannot put queued work back to pending: %w", err)
 	}
 	g.background.Go(g.sweep)
+	g.background.Go(g.release)
 	g.background.Go(g.reportHeads)
 	return g, nil
 }

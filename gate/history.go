@@ -20,6 +20,12 @@ type Drifter interface {
 // CodeDrift marks a proposal whose target is no longer as it was proposed against.
 const CodeDrift Code = "drift"
 
+// Topical is implemented by a kind whose proposals can follow a rejected one.
+type Topical interface {
+	// Topics names what a payload is about. Proposals that share a topic are versions of the same work.
+	Topics(payload []byte) []string
+}
+
 // History is what came before a proposal. It informs a decision, and is no part of one.
 type History struct {
 	// Earlier holds the agent's last proposals of the very same request, newest first.
@@ -54,7 +60,9 @@ func (r *Reviewer) History(prefix string) (h History, err error) {
 // previousVersion returns the proposal that p revises, or nil.
 func (g *Gate) previousVersion(p Proposal) (*Proposal, error) {
 	kind, err := g.kind(p.Kind)
-	if err != nil || !kind.Traits().RevisedByTitle {
+	if topical, ok := kind.(Topical); ok {
+		return g.lastRejected(p, topical)
+	} else if err != nil || !kind.Traits().RevisedByTitle {
 		return nil, err
 	}
 	previous, err := g.store.PreviousByTitle(p)
@@ -64,6 +72,30 @@ func (g *Gate) previousVersion(p Proposal) (*Proposal, error) {
 		return nil, err
 	}
 	return new(previous.At(now())), nil
+}
+
+// lastRejected returns the agent's last rejected proposal on one of p's topics, unless a later one was carried out.
+func (g *Gate) lastRejected(p Proposal, kind Topical) (*Proposal, error) {
+	const window = 100
+	topics := func(p Proposal) []string {
+		payload, _ := g.payload(p) // One that is redacted has no topics.
+		return kind.Topics(payload.Bytes)
+	}
+	own := topics(p)
+	if len(own) == 0 {
+		return nil, nil
+	}
+	earlier, err := g.store.Proposals(Query{AgentID: p.AgentID, Kind: p.Kind, Before: p.Seq, Limit: window})
+	if !slices.ContainsFunc(earlier, func(e Proposal) bool { return e.State == Rejected }) {
+		return nil, err
+	}
+	i := slices.IndexFunc(earlier, func(e Proposal) bool {
+		return (e.State == Rejected || e.State == Applied) && slices.ContainsFunc(topics(e), func(t string) bool { return slices.Contains(own, t) })
+	})
+	if i < 0 || earlier[i].State != Rejected {
+		return nil, nil
+	}
+	return &earlier[i], nil
 }
 
 // repeatSections tells how the agent's other proposals of the same request have fared. The latest

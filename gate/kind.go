@@ -118,6 +118,8 @@ type Description struct {
 	Question bool
 	// NoReadBack is whether Verify can only return ErrNoReadBack.
 	NoReadBack bool
+	// Final is whether it cannot be renewed once it has expired.
+	Final bool
 }
 
 // Content is what a kind tells the agent about a proposal.

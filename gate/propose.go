@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"strings"
 )
 
@@ -25,6 +26,8 @@ type Submission struct {
 	Origin Origin
 	// Note is the agent's reason. It is shown to the owner, and is no part of the request.
 	Note string
+	// Input, unless nil, is for a kind that is a Holder. A repeat leaves it unread.
+	Input io.Reader
 }
 
 // Digests returns the Request and the Repeat of the proposal that s asks for.
@@ -77,7 +80,8 @@ func (a *Proposer) Propose(ctx context.Context, s Submission) (View, error) {
 	}
 
 	// A refusal waits until we know that this is no retry: the rules may have changed since the first try.
-	draft, refusal := kind.Draft(ctx, s.Request, a.lookup)
+	draft, done, refusal := a.draft(ctx, kind, p.ID, s)
+	defer done()
 	err = submit(func(c *change) error {
 		if err := cmp.Or(refusal, draft.Checks.Err()); err != nil {
 			return err
@@ -93,6 +97,9 @@ func (c *change) create(p *Proposal, by Actor, s Submission, draft Draft) error 
 		return err
 	}
 	p.Charge = recordBytes + int64(len(draft.Payload)+len(s.Note)+len(s.Key)+len(s.Origin.Detail())) + attached
+	if s.Input != nil {
+		p.Charge += c.gate.policy.Load().Kinds[p.Kind].(Holder).Held(draft.Payload)
+	}
 	if err := c.checkLimits(*p); err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func (a *Proposer) NoteRead(upstream, tool string, arguments []byte) error {
 // Wait returns once a proposal is answered or ctx ends. Giving up changes nothing. Its result gives
 // the proposal as it then stood. That can be large, so many waiters can take turns to call it.
 func (a *Proposer) Wait(ctx context.Context, id string) func() (View, error) {
-	ctx, stop := a.whileValid(ctx)
+	ctx, stop := a.WhileValid(ctx)
 	defer stop()
 	p, err := a.gate.await(ctx, id, a.own)
 	return func() (View, error) { return a.gate.view(p, err) }
@@ -71,13 +71,13 @@ func (a *Proposer) Wait(ctx context.Context, id string) func() (View, error) {
 
 // Progress is like Wait, but also returns when there is output from offset on, or the state is not the one seen.
 func (a *Proposer) Progress(ctx context.Context, id string, seen State, offset int64) func() (Progress, error) {
-	ctx, stop := a.whileValid(ctx)
+	ctx, stop := a.WhileValid(ctx)
 	defer stop()
 	return a.gate.progress(ctx, id, a.own, seen, offset)
 }
 
-// whileValid returns a context that also ends with the agent's token.
-func (a *Proposer) whileValid(ctx context.Context) (context.Context, func()) {
+// WhileValid returns a context that also ends with the agent's token.
+func (a *Proposer) WhileValid(ctx context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	stop := context.AfterFunc(a.agent.valid, cancel)
 	return ctx, func() { stop(); cancel() }

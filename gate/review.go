@@ -63,7 +63,10 @@ func (r *Reviewer) review(p Proposal, loaded map[string][]byte) (v Review, err e
 	v.Checks, v.Verbs = kind.Check(Payload{payload, load}), g.verbs(p, kind.Traits(), v.Description)
 	v.Contents, v.Attachments = map[string][]byte{p.Payload.Digest: payload, p.Original.Digest: loaded[p.Original.Digest]}, attachments
 	for _, value := range Values(v.Sections) {
-		v.Contents[value.Digest] = loaded[value.Digest]
+		// What the kind has not read may be large, and the client fetches it as an attachment.
+		if content, ok := loaded[value.Digest]; ok {
+			v.Contents[value.Digest] = content
+		}
 	}
 	_, drifts := kind.(Drifter)
 	v.CanDrift = drifts && p.State == Pending
@@ -97,7 +100,7 @@ func (g *Gate) verbs(p Proposal, traits Traits, d Description) (verbs []Verb) {
 	add(VerbRevoke, unclaimed)
 	add(VerbExport, unclaimed && traits.Trigger == OnExport)
 	add(VerbCancel, p.State == Running && traits.Trigger == OnApproval)
-	add(VerbRenew, g.renewable(p) == nil)
+	add(VerbRenew, g.renewable(p) == nil && !d.Final)
 	add(VerbReconcile, p.State == Unknown && !d.NoReadBack)
 	add(VerbAttest, p.State == Unknown && d.NoReadBack)
 	add(VerbAbandon, p.State == Unknown)

@@ -9,8 +9,14 @@ import (
 // ErrNoReadBack is how Effect.Verify says that this effect cannot be checked at all.
 var ErrNoReadBack = errors.New("no read-back is configured")
 
+// ErrNoEffect is how Effect.Verify says that it has read the destination back, and no part of the effect is there.
+var ErrNoEffect = errors.New("the destination was read back, and is as it was before")
+
+// CodeNoEffect marks a call that was sent, and was later found to have changed nothing.
+const CodeNoEffect Code = "no_effect"
+
 // Reconcile settles an unknown outcome, and repairs nothing. With as empty it does so only if the
-// effect stands exactly as approved. Otherwise as is the owner's word on one that cannot be read back.
+// effect stands exactly as approved, or is known to be absent. Otherwise as is the owner's word on one that cannot be read back.
 func (r *Reviewer) Reconcile(ctx context.Context, t Target, as State) (View, error) {
 	s, err := r.subject(t)
 	if err != nil {
@@ -36,6 +42,10 @@ func (r *Reviewer) Reconcile(ctx context.Context, t Target, as State) (View, err
 		}})
 	case unreadable:
 		return View{}, s.staysUnknown(err, "look for yourself, then run `aactl reconcile "+s.ID+" --as "+string(done)+"` or `--as failed`")
+	case errors.Is(err, ErrNoEffect):
+		return r.decide(s, step{event: EventReconciled, to: Failed, detail: string(CodeNoEffect), set: func(next *Proposal, _ Stored) {
+			next.Verified, next.Code, next.Message = true, CodeNoEffect, err.Error()
+		}})
 	case err != nil:
 		return View{}, s.staysUnknown(err, "look for yourself, and close it with `aactl abandon "+s.ID+"`")
 	}

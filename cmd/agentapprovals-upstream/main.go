@@ -13,6 +13,7 @@ import (
 	"agentapprovals/cmd/agentapprovals-upstream/internal/mcpclient"
 	"agentapprovals/cmd/agentapprovals-upstream/internal/serve"
 	"agentapprovals/daemon/api"
+	"agentapprovals/export/git"
 )
 
 func main() {
@@ -23,19 +24,19 @@ func main() {
 }
 
 func root() *cobra.Command {
-	program := serve.Program{Start: start, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	program := serve.Program{Start: start, Stdin: os.Stdin, Stderr: os.Stderr}
 	cmd := &cobra.Command{
 		Use:   "agentapprovals-upstream NAME [--config FILE]",
 		Short: "Run one upstream for the AgentApprovals daemon",
 		Long: `Run one upstream for the AgentApprovals daemon, which is on standard input and output.
 
 You do not run this program yourself. The upstream's systemd unit does, or
-"agentapprovalsd --dir". It starts the command, or connects to the URL, that the
-table [upstream.NAME] gives.
+"agentapprovalsd --dir". It starts the command, connects to the URL, or runs git
+for the remote that the table [upstream.NAME] gives.
 
 Each file in $CREDENTIALS_DIRECTORY becomes a variable for the server. These
-secrets, and those of header_env, are masked in the server's replies, errors,
-tool definitions, progress and standard error.`,
+secrets, and those of header_env and secret_env, are masked in the server's
+replies, errors, tool definitions, progress and standard error.`,
 		Version:               api.Version,
 		Args:                  cobra.ExactArgs(1),
 		SilenceErrors:         true,
@@ -57,7 +58,10 @@ tool definitions, progress and standard error.`,
 
 // start chooses the backend for an upstream.
 func start(ctx context.Context, u serve.Upstream) (serve.Backend, error) {
-	if u.URL != "" {
+	switch {
+	case u.Git != "":
+		return git.Start(u.Name, u.Address, u.Logf)
+	case u.URL != "":
 		return mcpclient.URL(ctx, u)
 	}
 	return mcpclient.Command(ctx, u)

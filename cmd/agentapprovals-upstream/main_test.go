@@ -92,7 +92,7 @@ func (u *unit) write(ctx context.Context, tool string) *running {
 	go func() {
 		defer close(r.done)
 		defer release()
-		r.reply, r.err = u.Write(ctx, tool, []byte(`{"value":50}`), &r.output)
+		r.reply, r.err = u.Write(ctx, "", tool, []byte(`{"value":50}`), &r.output)
 	}()
 	return r
 }

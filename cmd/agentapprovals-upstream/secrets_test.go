@@ -68,7 +68,7 @@ func TestMaskIsNeverWrittenBack(t *testing.T) {
 	u, server := newCommandUnit(t, nil)
 	for _, value := range []string{"a [masked-secret] b", `\u005bmasked-secret]`, base64.StdEncoding.EncodeToString([]byte("a [masked-secret] b"))} {
 		call := &running{done: make(chan struct{})}
-		_, call.err = u.Write(ctx, "set", []byte(`{"value":"`+value+`"}`), &call.output)
+		_, call.err = u.Write(ctx, "", "set", []byte(`{"value":"`+value+`"}`), &call.output)
 		close(call.done)
 		want(t, "the outcome for "+value, call.outcome(), "not sent")
 	}

@@ -69,6 +69,22 @@ type Called struct {
 	WaitSeconds float64 `json:"waitSeconds,omitzero"`
 }
 
+// Preparation is a plan as an upstream of our own has drawn it up.
+type Preparation struct {
+	// Arguments take the place of the agent's. Before and After are the value that the call changes.
+	Arguments jsontext.Value `json:"arguments"`
+	Before    jsontext.Value `json:"before"`
+	After     jsontext.Value `json:"after"`
+	Label     string         `json:"label"`
+	Warnings  []string       `json:"warnings"`
+	// Topics name what the plan is about, so that a rejected version of it can be found.
+	Topics []string `json:"topics"`
+	// HeldBytes is the space that the plan takes in the upstream's folder.
+	HeldBytes     int64       `json:"heldBytes"`
+	PreviewBytes  int64       `json:"previewBytes"`
+	PreviewFormat gate.Format `json:"previewFormat"`
+}
+
 // UndoRequest proposes to undo an applied plan.
 type UndoRequest struct {
 	PlanID string `json:"plan_id"`

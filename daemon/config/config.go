@@ -5,6 +5,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -24,7 +25,10 @@ const maxDocumentBytes = 1 << 20
 
 const bom = "\uFEFF"
 
-const maxTTL = 365 * 24 * time.Hour
+const (
+	defaultTTL Duration = "1h"
+	maxTTL              = 365 * 24 * time.Hour
+)
 
 // Config is a config file, with defaults for what it leaves out.
 type Config struct {
@@ -87,7 +91,6 @@ func (s *Size) UnmarshalText(text []byte) error {
 
 func defaults() *Config {
 	return &Config{
-		TTL:    "1h",
 		Limits: Limits{Pending: 100, RequestsPerSecond: 200, Waiters: 1024, StoredBytes: 1 << 30},
 		Document: Document{
 			MaxBytes:     65536,
@@ -122,6 +125,8 @@ func (c *Config) decode(path string, text []byte) error {
 }
 
 func (c *Config) validate() error {
+	upstreams := c.checkUpstreams() // Their defaults depend on whether ttl is set.
+	c.TTL = cmp.Or(c.TTL, defaultTTL)
 	return errors.Join(
 		c.checkCase(),
 		c.resolveOwner(),
@@ -133,7 +138,7 @@ func (c *Config) validate() error {
 		c.checkRange(c.Document.MaxBytes, maxDocumentBytes, "document", "max_bytes"),
 		c.checkWords(c.Document.Sections, "document", "sections"),
 		c.checkWords(c.Document.Placeholders, "document", "placeholders"),
-		c.checkUpstreams(),
+		upstreams,
 	)
 }
 

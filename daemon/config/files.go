@@ -33,7 +33,7 @@ func Load(path string) (*Config, error) {
 	for _, f := range files[1:] {
 		more, err := c.parseUpstreamFile(f)
 		if err != nil {
-			return nil, cmp.Or(c.checkDuration(c.TTL, time.Millisecond, maxTTL, "ttl"), err)
+			return nil, cmp.Or(c.checkDuration(cmp.Or(c.TTL, defaultTTL), time.Millisecond, maxTTL, "ttl"), err)
 		}
 		maps.Copy(upstreams, more)
 	}

@@ -14,7 +14,7 @@ import (
 	"agentapprovals/gate/plan"
 )
 
-// Upstream is an MCP server behind the gate.
+// Upstream is an MCP server or a git remote behind the gate.
 type Upstream struct {
 	upstream.Address
 	plan.Recipe
@@ -23,6 +23,8 @@ type Upstream struct {
 	Timeout Duration `toml:"timeout"`
 	// CallTimeout bounds a plan's call. Timeout bounds everything else.
 	CallTimeout Duration `toml:"call_timeout"`
+	// MaxPack bounds one push to a git upstream.
+	MaxPack *Size `toml:"max_pack"`
 }
 
 func (c *Config) checkUpstreams() error {
@@ -39,10 +41,9 @@ func (c *Config) checkUpstream(name string, u *Upstream) error {
 	switch {
 	case !gate.IsName(name):
 		return c.At(errors.New("a name is up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"), key()...)
-	case u.Git != "":
-	case (len(u.Command) == 0) == (u.URL == ""):
-		return c.At(errors.New("give either command or url"), key()...)
-	case u.URL == "" && u.Command[0] == "":
+	case len(slices.DeleteFunc([]bool{len(u.Command) > 0, u.URL != "", u.Git != ""}, func(given bool) bool { return !given })) != 1:
+		return c.At(errors.New("give one of command, url and git"), key()...)
+	case len(u.Command) > 0 && u.Command[0] == "":
 		return c.At(errors.New("the program's name is empty"), key("command")...)
 	case u.URL == "" && len(u.HeaderEnv) > 0:
 		return c.At(errors.New("headers go with a url"), key("header_env")...)
@@ -50,10 +51,13 @@ func (c *Config) checkUpstream(name string, u *Upstream) error {
 	if err := checkURL(u.URL); err != nil {
 		return c.At(err, key("url")...)
 	}
+	if err := c.checkGit(u, key); err != nil {
+		return err
+	}
 	if fault := u.Compile(); fault != nil {
 		return c.At(fault.Err, key(fault.Key...)...)
 	}
-	u.TTL, u.Wait, u.Timeout = cmp.Or(u.TTL, c.TTL), cmp.Or(u.Wait, "0s"), cmp.Or(u.Timeout, "30s")
+	u.TTL, u.Wait, u.Timeout = cmp.Or(u.TTL, c.TTL, defaultTTL), cmp.Or(u.Wait, "0s"), cmp.Or(u.Timeout, "30s")
 	u.CallTimeout = cmp.Or(u.CallTimeout, "1h")
 	return errors.Join(
 		c.checkDuration(u.CallTimeout, 10*time.Millisecond, 24*time.Hour, key("call_timeout")...),

@@ -72,7 +72,7 @@ func (s *Server) list(ctx context.Context, c *session, fresh bool) (map[string]p
 
 // compile pairs each tool with its pin and its schema. listed has a pin for each of found.
 func (s *Server) compile(found []wire.Tool, listed []gate.Pin) (map[string]plan.Tool, error) {
-	pinned, err := s.pin(listed)
+	pinned, err := s.pinned(listed)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +88,18 @@ func (s *Server) compile(found []wire.Tool, listed []gate.Pin) (map[string]plan.
 		tools[pin.Tool] = tool
 	}
 	return tools, nil
+}
+
+// pinned trusts the definitions of our own tools, so that an upgrade does not withhold them.
+func (s *Server) pinned(listed []gate.Pin) (map[string]string, error) {
+	if s.address.Git == "" {
+		return s.pin(listed)
+	}
+	own := map[string]string{}
+	for _, pin := range listed {
+		own[pin.Tool] = pin.Definition
+	}
+	return own, nil
 }
 
 func inputSchema(tool wire.Tool) (*plan.Schema, error) {

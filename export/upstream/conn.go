@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"net"
 	"os/exec"
@@ -22,9 +23,10 @@ const stopTimeout = 10 * time.Second
 type conn struct {
 	socket *net.UnixConn
 	// child is the program's process, if the daemon started it.
-	child  *exec.Cmd
-	lastID atomic.Int64
-	calls  sync.Map // From ID to *call.
+	child   *exec.Cmd
+	lastID  atomic.Int64
+	writing sync.Mutex
+	calls   sync.Map // From ID to *call.
 	// catalog is the last list of tools, until the server says that it changed.
 	catalog atomic.Pointer[catalog]
 	// done is closed when the connection has ended. failure, which is set before, says how.
@@ -100,8 +102,17 @@ func (c *conn) write(r wire.Request) error {
 	if err != nil {
 		return err
 	}
+	c.writing.Lock()
+	defer c.writing.Unlock()
 	_ = c.socket.SetWriteDeadline(time.Now().Add(stopTimeout))
-	if _, err := c.socket.Write(line); err != nil {
+	sent := 0
+	if r.Stream != nil {
+		sent, _, err = c.socket.WriteMsgUnix(line[:1], syscall.UnixRights(int(r.Stream.Fd())), nil)
+	}
+	if err == nil {
+		_, err = c.socket.Write(line[sent:])
+	}
+	if err != nil {
 		c.hangUp()
 		return &wire.Failure{Message: "it exited or hung up", NotSent: true, SessionEnded: true}
 	}
@@ -131,6 +142,20 @@ func (c *call) await(stop <-chan struct{}, output func(line string)) (r wire.Res
 			return wire.Response{}, false
 		}
 	}
+}
+
+// result waits for the final response, and cancels the call if ctx ends first.
+func (c *call) result(ctx context.Context) (wire.Response, error) {
+	defer c.forget()
+	r, ok := c.await(ctx.Done(), nil)
+	switch {
+	case !ok:
+		c.cancel()
+		return r, context.Cause(ctx)
+	case r.Failure != nil:
+		return r, r.Failure
+	}
+	return r, nil
 }
 
 // cancel asks the program to stop the call. If that cannot be sent, the connection ends, which stops it too.

@@ -17,7 +17,7 @@ import (
 // program runs an upstream, and is the only thing that the daemon talks to.
 const program = "agentapprovals-upstream"
 
-// Address is where a server is: a command or a URL.
+// Address is where an upstream is.
 type Address = wire.Address
 
 // Dialer connects to a new instance of agentapprovals-upstream.
@@ -40,17 +40,11 @@ func Child(name, dir string) Dialer {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
 		}
-		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+		c, theirs, err := socketPair()
 		if err != nil {
 			return nil, err
 		}
-		ours, theirs := os.NewFile(uintptr(pair[0]), program), os.NewFile(uintptr(pair[1]), "daemon")
-		defer ours.Close()
 		defer theirs.Close()
-		c, err := net.FileConn(ours)
-		if err != nil {
-			return nil, err
-		}
 		cmd := exec.Command(findProgram(), name)
 		cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, theirs, theirs, stderr, time.Second
 		// Its own process group spares it a Ctrl-C in mid-call. It must outlive a killed daemon, to end the server.
@@ -58,8 +52,23 @@ func Child(name, dir string) Dialer {
 		if err := cmd.Start(); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
-		return newConn(c.(*net.UnixConn), cmd), nil
+		return newConn(c, cmd), nil
 	}
+}
+
+// socketPair returns our end of a new connection, and the program's.
+func socketPair() (*net.UnixConn, *os.File, error) {
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(pair[0]), program), os.NewFile(uintptr(pair[1]), "daemon")
+	defer ours.Close()
+	c, err := net.FileConn(ours)
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return c.(*net.UnixConn), theirs, nil
 }
 
 // findProgram prefers the program beside the daemon, which is of the same version, to one on the PATH.

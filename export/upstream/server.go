@@ -30,13 +30,15 @@ const (
 	lateAnswerWait = 24 * time.Hour
 )
 
-// Server implements plan.Server. It starts a session when first used, and another when that one has failed.
+// Server implements plan.Server and plan.Preparer. It starts a session when first used, and another when that one has failed.
 type Server struct {
 	address Address
 	dial    Dialer
 	pin     func([]gate.Pin) (map[string]string, error)
 	timeout atomic.Int64
 	stderr  tail
+	// holdsNothing is whether the upstream is known to hold no plan's input.
+	holdsNothing atomic.Bool
 	// sessions counts those that have not ended yet.
 	sessions sync.WaitGroup
 	// open ends when the server is closed.
@@ -57,10 +59,12 @@ func New(address Address, dial Dialer, pin func([]gate.Pin) (map[string]string, 
 	return s
 }
 
-func (s *Server) remote() bool { return s.address.URL != "" }
+func (s *Server) overHTTP() bool { return s.address.URL != "" }
 
 // SetTimeout sets how long a start, a list or a read may take.
 func (s *Server) SetTimeout(d time.Duration) { s.timeout.Store(int64(d)) }
+
+func (s *Server) limit() time.Duration { return time.Duration(s.timeout.Load()) }
 
 // Stderr returns the end of the upstream's standard error, if the daemon started it.
 func (s *Server) Stderr() string { return s.stderr.String() }
@@ -92,26 +96,21 @@ func (s *Server) Hold() func() {
 
 // Read implements plan.Server.
 func (s *Server) Read(ctx context.Context, tool string, arguments jsontext.Value) (plan.Reply, error) {
-	c, err := s.acquire(ctx)
+	r, err := s.ask(ctx, wire.Request{Op: wire.Read, Tool: tool, Arguments: arguments})
 	if err != nil {
-		return plan.Reply{}, err
-	}
-	defer c.users.Done()
-	r, err := s.exchange(ctx, c.conn, wire.Request{Op: wire.Read, Tool: tool, Arguments: arguments})
-	if s.record(c, err); err != nil {
 		return plan.Reply{}, err
 	}
 	return parseReply(r.Result)
 }
 
 // Write implements plan.Server.
-func (s *Server) Write(ctx context.Context, tool string, arguments jsontext.Value, output io.Writer) (plan.Reply, error) {
+func (s *Server) Write(ctx context.Context, id, tool string, arguments jsontext.Value, output io.Writer) (plan.Reply, error) {
 	c, err := s.acquire(ctx)
 	if err != nil {
 		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
 	}
 	defer c.users.Done()
-	call, err := c.send(wire.Request{Op: wire.Write, Tool: tool, Arguments: arguments})
+	call, err := c.send(wire.Request{Op: wire.Write, Plan: id, Tool: tool, Arguments: arguments, Timeout: s.limit()})
 	if err != nil {
 		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
 	}
@@ -135,6 +134,8 @@ func (s *Server) Write(ctx context.Context, tool string, arguments jsontext.Valu
 	}
 	s.record(c, r.Failure)
 	switch err := errors.New(why + r.Failure.Message); {
+	case r.Failure.Code == gate.CodeDrift:
+		return plan.Reply{}, r.Failure
 	case r.Failure.NotSent:
 		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
 	case s.mayBeRunning(r):
@@ -147,7 +148,7 @@ func (s *Server) Write(ctx context.Context, tool string, arguments jsontext.Valu
 // stop cancels a call whose context has ended, and waits a little for its final response.
 func (s *Server) stop(ctx context.Context, call *call, output func(string)) (r wire.Response, ok bool) {
 	wait := stopTimeout
-	if s.remote() {
+	if s.overHTTP() {
 		// A cancelled call need not be answered, and only the answer can tell us that a remote call is over.
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return r, false
@@ -179,7 +180,7 @@ func (s *Server) awaitLate(c *session, call *call) <-chan struct{} {
 // mayBeRunning reports whether a call may go on after its final response. A response with no ID stands
 // for the end of the connection, which does not stop a remote server.
 func (s *Server) mayBeRunning(r wire.Response) bool {
-	return r.Failure != nil && (r.Failure.MayBeRunning || s.remote() && r.ID == 0)
+	return r.Failure != nil && (r.Failure.MayBeRunning || s.address.Remote() && r.ID == 0)
 }
 
 func parseReply(result jsontext.Value) (plan.Reply, error) {

@@ -118,23 +118,26 @@ var errTimeout = errors.New("it did not answer")
 
 // exchange sends a request and waits for its response, within the timeout.
 func (s *Server) exchange(ctx context.Context, c *conn, request wire.Request) (wire.Response, error) {
-	timeout := time.Duration(s.timeout.Load())
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w within %s", errTimeout, timeout))
+	request.Timeout = s.limit()
+	ctx, cancel := context.WithTimeoutCause(ctx, request.Timeout, fmt.Errorf("%w within %s", errTimeout, request.Timeout))
 	defer cancel()
 	call, err := c.send(request)
 	if err != nil {
 		return wire.Response{}, err
 	}
-	defer call.forget()
-	r, ok := call.await(ctx.Done(), nil)
-	switch {
-	case !ok:
-		call.cancel()
-		return r, context.Cause(ctx)
-	case r.Failure != nil:
-		return r, r.Failure
+	return call.result(ctx)
+}
+
+// ask is exchange on the current session.
+func (s *Server) ask(ctx context.Context, request wire.Request) (wire.Response, error) {
+	c, err := s.acquire(ctx)
+	if err != nil {
+		return wire.Response{}, err
 	}
-	return r, nil
+	defer c.users.Done()
+	r, err := s.exchange(ctx, c.conn, request)
+	s.record(c, err)
+	return r, err
 }
 
 // record notes how a request ended. A session that seems stuck is replaced, but never while a plan holds it.
@@ -142,13 +145,13 @@ func (s *Server) record(c *session, err error) {
 	failure, failed := errors.AsType[*wire.Failure](err)
 	if failed && failure.SessionEnded {
 		c.drain()
-		if !s.remote() {
+		if !s.overHTTP() {
 			<-c.done // The program is exiting, and Stderr should have all that it wrote.
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.unhealthy = errors.Is(err, errTimeout) || failed && s.remote()
+	c.unhealthy = errors.Is(err, errTimeout) || failed && s.overHTTP()
 	s.drainIfUnhealthy(c)
 }
 

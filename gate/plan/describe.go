@@ -11,7 +11,7 @@ import (
 )
 
 // Describe implements gate.Kind: the change, then the call that makes it, then what came of it.
-func (Kind) Describe(proposal gate.Proposal, _ *gate.Proposal, load gate.Loader) (gate.Description, error) {
+func (Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.Loader) (gate.Description, error) {
 	text, err := load(proposal.Payload)
 	if err != nil {
 		return gate.Description{}, err
@@ -19,6 +19,9 @@ func (Kind) Describe(proposal gate.Proposal, _ *gate.Proposal, load gate.Loader)
 	p, err := parse(gate.Payload{Bytes: text, Load: load})
 	if err != nil {
 		return gate.Description{}, err
+	}
+	if p.Prepared != nil {
+		return p.describePrepared(text, proposal, previous, load)
 	}
 	outcome, err := outcomeFields(proposal, load)
 	d := gate.Description{EditFormat: gate.FormatJSON, NoReadBack: p.After == nil}

@@ -15,28 +15,35 @@ import (
 // maxValueBytes bounds the value before and the value after.
 const maxValueBytes = 1 << 20
 
-// draft completes p, which has a tool and arguments, from what the upstream says now. A
-// fingerprint that p has already must still hold, so that an edit cannot move a call elsewhere.
-func (u *Upstream) draft(ctx context.Context, p payload) (gate.Draft, error) {
+// admit checks p's tool and arguments against what the upstream offers now, and gives p its fingerprint.
+// A fingerprint that p has already must still hold, so that an edit cannot move a call elsewhere.
+func (u *Upstream) admit(ctx context.Context, p *payload) error {
 	tools, err := u.Server.Tools(ctx, true)
 	if err != nil {
-		return gate.Draft{}, u.unavailable(err)
+		return u.unavailable(err)
 	}
 	if err := u.plannable(tools, p.Tool); err != nil {
-		return gate.Draft{}, err
+		return err
 	}
 	if err := tools[p.Tool].Schema.check(p.Arguments, u.write(p.Tool).ruleKeys()); err != nil {
-		return gate.Draft{}, err
+		return err
 	}
 	if bytes.Contains(p.Arguments, []byte(api.SecretMask)) {
-		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "the arguments hold %s, which stands for a secret of the upstream's and would overwrite it; leave that value out", api.SecretMask)
+		return gate.Errorf(gate.CodeInvalid, "the arguments hold %s, which stands for a secret of the upstream's and would overwrite it; leave that value out", api.SecretMask)
 	}
 	now := u.fingerprint(tools, p.Tool)
 	if p.Fingerprint != "" && p.Fingerprint != now {
-		return gate.Draft{}, gate.Errorf(gate.CodeDrift, "upstream %s or its tool %s is defined differently since this was proposed; reject the plan, and have it proposed anew", u.Name, p.Tool)
+		return gate.Errorf(gate.CodeDrift, "upstream %s or its tool %s is defined differently since this was proposed; reject the plan, and have it proposed anew", u.Name, p.Tool)
 	}
 	p.Upstream, p.Fingerprint = u.Name, now
+	return nil
+}
 
+// draft completes p, which has a tool and arguments, from what the upstream says now.
+func (u *Upstream) draft(ctx context.Context, p payload) (_ gate.Draft, err error) {
+	if err := u.admit(ctx, &p); err != nil {
+		return gate.Draft{}, err
+	}
 	var s scope
 	if s, p.Before, err = u.read(ctx, p); err != nil {
 		return gate.Draft{}, err
@@ -116,7 +123,10 @@ func (u *Upstream) fingerprint(tools map[string]Tool, tool string) string {
 // expressions. The value is nil if the recipe does not say how to read it.
 func (u *Upstream) read(ctx context.Context, p payload) (scope, jsontext.Value, error) {
 	s, b := p.scope(), u.write(p.Tool).Before
-	if b == nil {
+	if p.Prepared != nil {
+		value, err := u.value(ctx, p, false)
+		return s, value, err
+	} else if b == nil {
 		return s, nil, nil
 	}
 	var err error

@@ -45,7 +45,7 @@ func (k Kind) MayStillRun(p gate.Proposal, text []byte) bool {
 }
 
 // Execute implements gate.Effect: check the rules, read the value again, call, read back.
-func (k Kind) Execute(ctx context.Context, _ string, stored gate.Payload, output io.Writer) gate.Outcome {
+func (k Kind) Execute(ctx context.Context, id string, stored gate.Payload, output io.Writer) gate.Outcome {
 	u, p, err := k.open(stored)
 	if err != nil {
 		return notCalled(gate.CodeDrift, "%v", err)
@@ -53,6 +53,9 @@ func (k Kind) Execute(ctx context.Context, _ string, stored gate.Payload, output
 	defer u.Server.Hold()()
 	if err := u.check(p).Err(); err != nil {
 		return notCalled(gate.CodeChecksFailed, "%v", err)
+	}
+	if p.Prepared != nil {
+		return u.executePrepared(ctx, id, p, output)
 	}
 	s, found, err := u.current(ctx, p)
 	if ctx.Err() != nil {
@@ -67,15 +70,20 @@ func (k Kind) Execute(ctx context.Context, _ string, stored gate.Payload, output
 		return notCalled(gate.CodeChecksFailed, "%v", err)
 	}
 
-	call, cancel := context.WithTimeoutCause(ctx, u.CallTimeout, fmt.Errorf("it took longer than call_timeout, %s", u.CallTimeout))
+	call, cancel := u.CallContext(ctx)
 	defer cancel()
-	reply, err := u.Server.Write(call, p.Tool, p.Arguments, output)
+	reply, err := u.Server.Write(call, id, p.Tool, p.Arguments, output)
 	if err != nil {
 		return u.unanswered(context.Cause(call), err)
 	}
 	// The call has been made, so a cancellation now would only lose its verification.
 	_, found, err = u.read(context.WithoutCancel(ctx), p)
 	return p.judge(reply, found, err)
+}
+
+// CallContext returns a context that ends after call_timeout.
+func (u *Upstream) CallContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, u.CallTimeout, fmt.Errorf("it took longer than call_timeout, %s", u.CallTimeout))
 }
 
 // unanswered is the outcome of a call that failed with err. stoppedBy is why the gate stopped it, if it did.
@@ -123,19 +131,27 @@ func (p payload) judge(reply Reply, found jsontext.Value, unread error) gate.Out
 	return e.of(o)
 }
 
-// current is read, for a stored plan: it refuses unless the upstream is still the one in the fingerprint.
+// current is read, for a stored plan.
 func (u *Upstream) current(ctx context.Context, p payload) (scope, jsontext.Value, error) {
-	tools, err := u.Server.Tools(ctx, true)
-	if err != nil {
-		return nil, nil, u.unavailable(err)
-	}
-	if now := u.fingerprint(tools, p.Tool); now != p.Fingerprint {
-		return nil, nil, gate.Errorf(gate.CodeDrift, "upstream %s or its tool %s is defined differently: the fingerprint was %s and is now %s", u.Name, p.Tool, p.Fingerprint, now)
-	}
-	if err := u.plannable(tools, p.Tool); err != nil {
-		return nil, nil, gate.Errorf(gate.CodeDrift, "%v", err)
+	if err := u.sameDefinition(ctx, p); err != nil {
+		return nil, nil, err
 	}
 	return u.read(ctx, p)
+}
+
+// sameDefinition refuses unless the upstream is still the one in p's fingerprint.
+func (u *Upstream) sameDefinition(ctx context.Context, p payload) error {
+	tools, err := u.Server.Tools(ctx, true)
+	if err != nil {
+		return u.unavailable(err)
+	}
+	if now := u.fingerprint(tools, p.Tool); now != p.Fingerprint {
+		return gate.Errorf(gate.CodeDrift, "upstream %s or its tool %s is defined differently: the fingerprint was %s and is now %s", u.Name, p.Tool, p.Fingerprint, now)
+	}
+	if err := u.plannable(tools, p.Tool); err != nil {
+		return gate.Errorf(gate.CodeDrift, "%v", err)
+	}
+	return nil
 }
 
 // verifyAfter returns nil if the value is what p set it to.
@@ -178,6 +194,9 @@ func (k Kind) Verify(ctx context.Context, _ string, stored gate.Payload) error {
 	// A plan with no read-back has none even when its upstream is gone.
 	if err != nil && (p.Tool == "" || p.After != nil || p.AfterDigest != "") {
 		return err
+	}
+	if p.Prepared != nil {
+		return u.verifyPrepared(ctx, p)
 	}
 	return u.verifyAfter(ctx, p)
 }

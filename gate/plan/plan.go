@@ -1,4 +1,4 @@
-// Package plan is the kind of proposal whose payload is one call to an upstream MCP server.
+// Package plan is the kind of proposal whose payload is one call to an upstream.
 //
 // The payload holds all that decides the effect: where the call goes, its exact arguments, and
 // the value that it was proposed against. If any of that has moved by approval, no call is made.
@@ -41,9 +41,10 @@ type payload struct {
 	// DiffDigest names the diff that the agent is given of two large values, which is costly to work out.
 	DiffDigest string `json:"diffDigest,omitempty"`
 	// AfterArgument stands for a large value after that is one of the arguments.
-	AfterArgument string `json:"afterArgument,omitempty"`
-	Undoes        string `json:"undoes,omitempty"`
-	Fingerprint   string `json:"fingerprint"`
+	AfterArgument string    `json:"afterArgument,omitempty"`
+	Undoes        string    `json:"undoes,omitempty"`
+	Fingerprint   string    `json:"fingerprint"`
+	Prepared      *prepared `json:"prepared,omitzero"`
 }
 
 // maxInlineBytes is the largest value that a payload holds itself.
@@ -121,11 +122,7 @@ func (Kind) Traits() gate.Traits { return gate.Traits{Trigger: gate.OnApproval, 
 
 // Draft implements gate.Kind.
 func (k Kind) Draft(ctx context.Context, text []byte, own gate.Lookup) (gate.Draft, error) {
-	var r request
-	if err := json.Unmarshal(text, &r); err != nil {
-		return gate.Draft{}, err
-	}
-	u, err := k.Find(r.Upstream)
+	r, u, err := k.parseRequest(text)
 	if err != nil {
 		return gate.Draft{}, err
 	}
@@ -140,6 +137,9 @@ func (k Kind) Revise(ctx context.Context, stored gate.Payload, edit []byte) (gat
 	u, old, err := k.open(stored)
 	if err != nil {
 		return gate.Draft{}, err
+	}
+	if old.Prepared != nil {
+		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "this plan cannot be edited; reject it with a reason, and the agent can propose another")
 	}
 	arguments := jsontext.Value(bytes.TrimPrefix(edit, []byte("\uFEFF"))).Clone()
 	if whole := (payload{}); json.Unmarshal(arguments, &whole) == nil && whole.Fingerprint == old.Fingerprint && whole.Arguments != nil {
@@ -165,6 +165,9 @@ func (k Kind) Refresh(ctx context.Context, stored gate.Payload) (gate.Draft, err
 	u, old, err := k.open(stored)
 	if err != nil {
 		return gate.Draft{}, err
+	}
+	if old.Prepared != nil {
+		return gate.Draft{}, gate.Errorf(gate.CodeWrongState, "this plan cannot be renewed, because what it would send was deleted when it expired; have the agent propose it again")
 	}
 	return u.draft(ctx, payload{Tool: old.Tool, Arguments: old.Arguments, Undoes: old.Undoes})
 }

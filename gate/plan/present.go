@@ -86,6 +86,8 @@ func afterFailure(p gate.Proposal) string {
 		return "No call was made, because the target changed; read it again, and propose anew if the change is still wanted."
 	case p.Code == gate.CodeOwnersWord:
 		return "The call was sent, and by the owner's word it failed; ask them before you propose it again."
+	case p.Code == gate.CodeNoEffect:
+		return "The call was cut off and changed nothing; propose it again if it is still wanted."
 	case p.Code == gate.CodeCancelled:
 		return "The owner cancelled it before any call was made, so stop and ask what they want."
 	case p.Code != CodeUpstreamError:

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,6 +17,13 @@ type request struct {
 	Tool      string         `json:"tool,omitempty"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	Undo      string         `json:"undo,omitempty"`
+}
+
+func (k Kind) parseRequest(text []byte) (r request, u *Upstream, err error) {
+	if err = json.Unmarshal(text, &r); err == nil {
+		u, err = k.Find(r.Upstream)
+	}
+	return r, u, err
 }
 
 func (r request) submission() (s gate.Submission, err error) {
@@ -42,7 +50,9 @@ func (u *Upstream) Call(ctx context.Context, tool string, arguments jsontext.Val
 		}
 	}
 	s, err := request{Upstream: u.Name, Tool: tool, Arguments: arguments}.submission()
-	s.Note = note
+	if s.Note = note; u.Preparer != nil {
+		s.Input = http.NoBody
+	}
 	return s, err
 }
 

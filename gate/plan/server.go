@@ -18,7 +18,7 @@ type Server interface {
 	// Write sends a plan's call, once, and writes a line to output for each report of progress.
 	// When ctx ends it stops the call. An error means that no reply came: the call was not sent
 	// (ErrNotSent), may still be running (*StillRunningError), or else may have run and is over.
-	Write(ctx context.Context, tool string, arguments jsontext.Value, output io.Writer) (Reply, error)
+	Write(ctx context.Context, id, tool string, arguments jsontext.Value, output io.Writer) (Reply, error)
 	// Hold keeps the server's session for a plan, from its first read to its read-back.
 	Hold() (release func())
 }

@@ -6,7 +6,7 @@ import (
 	"agentapprovals/gate"
 )
 
-// Upstream is a configured MCP server.
+// Upstream is a configured upstream.
 type Upstream struct {
 	Recipe
 	Name string
@@ -18,6 +18,9 @@ type Upstream struct {
 	TTL         time.Duration
 	Wait        time.Duration
 	Server      Server
+	// Preparer is nil for an MCP server. MaxInput bounds the input of one of its plans.
+	Preparer Preparer
+	MaxInput int64
 }
 
 // Find returns the upstream of that name.

@@ -80,7 +80,7 @@ func (s *modelServer) Read(context.Context, string, jsontext.Value) (plan.Reply,
 	return plan.Reply{JSON: []byte("{}"), Structured: modelContent(api.KindPlan, s.value)}, nil
 }
 
-func (s *modelServer) Write(ctx context.Context, tool string, arguments jsontext.Value, _ io.Writer) (plan.Reply, error) {
+func (s *modelServer) Write(ctx context.Context, _, tool string, arguments jsontext.Value, _ io.Writer) (plan.Reply, error) {
 	var in struct {
 		Value int `json:"value"`
 	}

@@ -111,6 +111,8 @@ type Repo struct {
 	Dir string
 	// Git is the program's path, with any options that go before the command.
 	Git []string
+	// Options go before the command too, and override the guards against hooks and garbage collection.
+	Options []string
 	Env []string
 	Run Runner
 }
@@ -120,12 +122,16 @@ var guardOptions = []string{
 	"-c", "submodule.recurse=false", "-c", "maintenance.auto=false", "-c", "gc.auto=0",
 }
 
+// Command returns a git command, with no input or output yet.
+func (r Repo) Command(args ...string) Command {
+	return Command{Dir: r.Dir, Args: slices.Concat(r.Git, guardOptions, r.Options, args), Env: append([]string{"LC_ALL=C", "GIT_NO_LAZY_FETCH=1"}, r.Env...)}
+}
+
 // Stream runs a git command.
 func (r Repo) Stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
-	return r.Run.Check(ctx, "git "+args[0], Command{
-		Dir: r.Dir, Args: slices.Concat(r.Git, guardOptions, args), Stdin: in, Stdout: out,
-		Env: append([]string{"LC_ALL=C", "GIT_NO_LAZY_FETCH=1"}, r.Env...),
-	})
+	c := r.Command(args...)
+	c.Stdin, c.Stdout = in, out
+	return r.Run.Check(ctx, "git "+args[0], c)
 }
 
 // Feed runs a git command on an input, and returns what it printed, also if it failed.

@@ -64,12 +64,8 @@ func NewQuarantine(ctx context.Context, base Repo) (*Quarantine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a quarantine: %w", err)
 	}
-	q := &Quarantine{Repo{Dir: dir, Git: []string{base.Git[0], "-c", "core.attributesFile=/dev/null"}, Run: base.Run, Env: []string{
-		"GIT_DIR=" + dir, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_DIFF_OPTS=",
-		"GIT_SHALLOW_FILE=" + filepath.Join(common, "shallow"),
-		// A few bytes of delta can claim any size.
-		"GIT_ALLOC_LIMIT=1g",
-	}}}
+	q := &Quarantine{Bare(dir, base.Git[0], base.Run)}
+	q.Env = append(q.Env, "GIT_SHALLOW_FILE="+filepath.Join(common, "shallow"))
 	err = q.Do(ctx, "init", "--quiet", "--bare", "--template=", "--object-format="+format)
 	if err == nil {
 		err = os.WriteFile(filepath.Join(dir, "objects/info/alternates"), []byte("../..\n"), 0o600)

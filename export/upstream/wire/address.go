@@ -26,3 +26,6 @@ func (a Address) Digest() string {
 	}
 	return gate.Digest(fmt.Appendf(nil, "%q %q %q", a.Command, a.URL, a.HeaderEnv))
 }
+
+// Remote reports whether a call takes effect elsewhere, where the gate cannot stop it.
+func (a Address) Remote() bool { return len(a.Command) == 0 }

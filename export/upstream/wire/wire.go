@@ -4,6 +4,11 @@ package wire
 
 import (
 	"fmt"
+	"os"
+	"time"
+
+	"agentapprovals/daemon/api"
+	"agentapprovals/gate"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +34,16 @@ const (
 	Cancel Op = "cancel"
 )
 
+// The further requests to a git upstream, which are those of plan.Preparer.
+const (
+	// Open and Prepare come with a stream. The preview follows Prepare's response on it.
+	Open        Op = "open"
+	Prepare     Op = "prepare"
+	Value       Op = "value"
+	Release     Op = "release"
+	CheckAccess Op = "checkAccess"
+)
+
 // Request is a message from the daemon.
 type Request struct {
 	ID int64 `json:"id"`
@@ -36,9 +51,17 @@ type Request struct {
 	// Digest, in Start, names the address that the daemon means. Address is for a program that has no config file.
 	Digest  string   `json:"digest,omitempty"`
 	Address *Address `json:"address,omitempty"`
-	// Tool and Arguments are for Read and Write.
+	// Plan is the ID of the plan that a Prepare or a Write is for.
+	Plan      string         `json:"plan,omitempty"`
 	Tool      string         `json:"tool,omitempty"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
+	ReadBack  bool           `json:"readBack,omitzero"`
+	// Closed names the plans whose input a Release deletes.
+	Closed []string `json:"closed,omitempty"`
+	// Timeout is the upstream's `timeout`, for the reads that a longer request makes.
+	Timeout time.Duration `json:"timeout,omitzero,format:nano"`
+	// Stream is a socket, which travels beside the line as a file descriptor.
+	Stream *os.File `json:"-"`
 }
 
 // Response is a message to the daemon. It is final unless it has Output or ToolsChanged.
@@ -48,8 +71,11 @@ type Response struct {
 	Output       string `json:"output,omitempty"`
 	ToolsChanged bool   `json:"toolsChanged,omitzero"`
 
-	Tools []Tool `json:"tools,omitempty"`
-	// Result is an MCP tool result.
+	Tools       []Tool          `json:"tools,omitempty"`
+	Preparation api.Preparation `json:"preparation,omitzero"`
+	// Held names the plans whose input is left after a Release.
+	Held []string `json:"held,omitempty"`
+	// Result is an MCP tool result, or the answer to Value.
 	Result  jsontext.Value `json:"result,omitzero"`
 	Failure *Failure       `json:"failure,omitempty"`
 }
@@ -63,6 +89,8 @@ type Tool struct {
 // Failure says why a request has no answer. An agent may see Message.
 type Failure struct {
 	Message string `json:"message"`
+	// Code is set if the upstream refused the request, and changed nothing.
+	Code gate.Code `json:"code,omitempty"`
 	// NotSent means that the server never got the call, and MayBeRunning that it may still be working on it.
 	NotSent      bool `json:"notSent,omitzero"`
 	MayBeRunning bool `json:"mayBeRunning,omitzero"`
@@ -71,6 +99,14 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Message }
+
+// Unwrap returns the refusal, if the failure is one.
+func (f *Failure) Unwrap() error {
+	if f.Code == "" {
+		return nil
+	}
+	return &gate.Error{Code: f.Code, Message: f.Message}
+}
 
 // Encode returns a message as one line. Strings and numbers in raw values stay exactly as they were written.
 func Encode(message any) ([]byte, error) {

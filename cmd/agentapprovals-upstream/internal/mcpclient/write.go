@@ -46,9 +46,9 @@ type answer struct {
 }
 
 // Write implements serve.Backend.
-func (c *client) Write(ctx context.Context, tool string, arguments jsontext.Value, output func(string)) (result jsontext.Value, err error) {
+func (c *client) Write(ctx context.Context, r wire.Request, output func(string)) (result jsontext.Value, err error) {
 	w := &write{progressToken: rand.Text(), output: output}
-	params := &mcp.CallToolParams{Name: tool, Arguments: stdjson.RawMessage(arguments), Meta: mcp.Meta{"progressToken": w.progressToken}}
+	params := &mcp.CallToolParams{Name: r.Tool, Arguments: stdjson.RawMessage(r.Arguments), Meta: mcp.Meta{"progressToken": w.progressToken}}
 	if c.perRequestLogLevel() {
 		params.Meta[mcp.MetaKeyLogLevel] = logLevel //nolint:staticcheck // See askForLogs.
 	}

@@ -23,6 +23,7 @@ func (p Program) load(greeting wire.Request, out *responder) (Upstream, error) {
 	if err != nil {
 		return Upstream{}, fmt.Errorf("cannot load the upstream's secrets: %w", err)
 	}
+	credentials = append(credentials, os.Getenv(address.SecretEnv))
 	for _, variable := range address.HeaderEnv {
 		credentials = append(credentials, os.Getenv(variable))
 	}
@@ -33,7 +34,7 @@ func (p Program) load(greeting wire.Request, out *responder) (Upstream, error) {
 	}
 	out.secrets, out.location = mask.New(secrets...), mask.New(location...)
 	return Upstream{
-		Address: address, InUnit: p.Config != "", secrets: out.secrets, stderr: p.Stderr,
+		Name: p.Name, Address: address, InUnit: p.Config != "", secrets: out.secrets, stderr: p.Stderr,
 		ToolsChanged: func() { out.send(wire.Response{ToolsChanged: true}) },
 	}, nil
 }

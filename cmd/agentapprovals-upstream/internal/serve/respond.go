@@ -13,6 +13,7 @@ import (
 
 	"agentapprovals/cmd/agentapprovals-upstream/internal/mask"
 	"agentapprovals/export/upstream/wire"
+	"agentapprovals/gate"
 )
 
 const (
@@ -50,6 +51,8 @@ func (r *responder) fail(id int64, err error) {
 	if known, ok := errors.AsType[*wire.Failure](err); ok {
 		failure = *known
 		err = known
+	} else if refusal, ok := errors.AsType[*gate.Error](err); ok {
+		failure.Code = refusal.Code
 	}
 	failure.Message = fmt.Sprintf("%.*s", maxLineLength, r.location.String(r.secrets.String(err.Error())))
 	r.send(wire.Response{ID: id, Failure: &failure})

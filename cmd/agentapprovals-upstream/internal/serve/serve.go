@@ -3,14 +3,14 @@
 package serve
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"os"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentapprovals/cmd/agentapprovals-upstream/internal/mask"
@@ -23,7 +23,7 @@ type Backend interface {
 	Tools(ctx context.Context) ([]wire.Tool, error)
 	// Read and Write return an MCP tool result. Write stops the call when ctx ends.
 	Read(ctx context.Context, tool string, arguments jsontext.Value) (jsontext.Value, error)
-	Write(ctx context.Context, tool string, arguments jsontext.Value, output func(line string)) (jsontext.Value, error)
+	Write(ctx context.Context, r wire.Request, output func(line string)) (jsontext.Value, error)
 	// Done is closed when the server has ended by itself.
 	Done() <-chan struct{}
 	// Close ends the session, and returns when every process of the server is gone.
@@ -32,6 +32,7 @@ type Backend interface {
 
 // Upstream is what a backend is started with.
 type Upstream struct {
+	Name string
 	wire.Address
 	// InUnit is whether the program runs in a systemd unit, and not as the daemon's child.
 	InUnit bool
@@ -55,19 +56,25 @@ type Program struct {
 	// Name is the upstream's. Config is the file that holds its table; with none, the daemon sends the address.
 	Name, Config string
 	// Start starts the backend that the upstream's address calls for. ctx bounds only the start.
-	Start          func(ctx context.Context, u Upstream) (Backend, error)
-	Stdin          io.Reader
-	Stdout, Stderr io.Writer
+	Start func(ctx context.Context, u Upstream) (Backend, error)
+	// Stdin is the connection to the daemon.
+	Stdin  *os.File
+	Stderr io.Writer
 }
 
 // Run serves one session. It returns when the daemon hangs up, the server ends, or ctx does.
 func (p Program) Run(ctx context.Context) error {
+	conn, _ := net.FileConn(p.Stdin)
+	daemon, ok := conn.(*net.UnixConn)
+	if !ok {
+		return errNoDaemon
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	requests := make(chan wire.Request, 2) // Start and its Cancel must not keep the reader from seeing the end of input.
 	go func() {
 		defer stop()
-		readRequests(p.Stdin, requests)
+		readRequests(daemon, requests)
 	}()
 	var greeting wire.Request
 	select {
@@ -75,9 +82,9 @@ func (p Program) Run(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	if greeting.Op != wire.Start {
-		return errors.New("standard input is not the daemon; see --help")
+		return errNoDaemon
 	}
-	out := &responder{w: p.Stdout, secrets: mask.New(), location: mask.New()}
+	out := &responder{w: daemon, secrets: mask.New(), location: mask.New()}
 	u, err := p.load(greeting, out)
 	if err != nil {
 		fmt.Fprintln(p.Stderr, err)
@@ -94,18 +101,13 @@ func (p Program) Run(ctx context.Context) error {
 	return nil
 }
 
+var (
+	errNoDaemon = errors.New("standard input is not the daemon; see --help")
+	errVersions = &wire.Failure{NotSent: true, Message: "the daemon and agentapprovals-upstream are of different versions"}
+)
+
 // ErrSeeLog is the error that an agent gets when the cause would tell it about the upstream's configuration.
 var ErrSeeLog = &wire.Failure{Message: "it could not be started; the owner finds the cause in its standard error"}
-
-func readRequests(stdin io.Reader, requests chan<- wire.Request) {
-	for lines := bufio.NewReader(stdin); ; {
-		var r wire.Request
-		if line, err := lines.ReadBytes('\n'); err != nil || json.Unmarshal(line, &r) != nil {
-			return
-		}
-		requests <- r
-	}
-}
 
 // dispatch runs each request beside the others, until the session ends.
 func dispatch(ctx context.Context, requests <-chan wire.Request, backend Backend, out *responder) {
@@ -132,6 +134,7 @@ func dispatch(ctx context.Context, requests <-chan wire.Request, backend Backend
 			handlers.Go(func() {
 				defer cancels.Delete(r.ID)
 				defer cancel()
+				defer r.Stream.Close()
 				if err := handle(callCtx, r, backend, out); err != nil {
 					out.fail(r.ID, err)
 				}
@@ -146,6 +149,7 @@ var placeholder = mask.New(mask.Placeholder)
 func handle(ctx context.Context, r wire.Request, backend Backend, out *responder) error {
 	var result jsontext.Value
 	var err error
+	preparer, prepares := backend.(Preparer)
 	switch r.Op {
 	case wire.List:
 		tools, err := backend.Tools(ctx)
@@ -157,12 +161,15 @@ func handle(ctx context.Context, r wire.Request, backend Backend, out *responder
 		result, err = backend.Read(ctx, r.Tool, r.Arguments)
 	case wire.Write:
 		// An undo, or an edit of a value that was read, would otherwise replace a secret with its mask.
-		if placeholder.Contains(string(r.Arguments)) {
+		if !prepares && placeholder.Contains(string(r.Arguments)) {
 			return &wire.Failure{NotSent: true, Message: "its arguments hold " + mask.Placeholder + ", which would overwrite the secret that it stands for"}
 		}
-		result, err = backend.Write(ctx, r.Tool, r.Arguments, out.output(r.ID))
+		result, err = backend.Write(ctx, r, out.output(r.ID))
 	default:
-		err = &wire.Failure{NotSent: true, Message: "the daemon and agentapprovals-upstream are of different versions"}
+		if !prepares {
+			return errVersions
+		}
+		return handlePreparer(ctx, r, preparer, out)
 	}
 	if err != nil {
 		return err
