@@ -19,7 +19,7 @@ import (
 // gitAddress returns the value of --git as a table holds it.
 func gitAddress(ctx context.Context, owner system.Account, given string) (string, error) {
 	dir, err := os.Getwd()
-	if err != nil && isRelative(given) {
+	if err != nil && system.IsRelativeRemote(given) {
 		return "", err
 	}
 	isOrigin := filepath.Clean(given) == "."
@@ -29,7 +29,7 @@ func gitAddress(ctx context.Context, owner system.Account, given string) (string
 		}
 	}
 	address := system.WithoutLogin(given)
-	if isRelative(address) {
+	if system.IsRelativeRemote(address) {
 		if address = filepath.Join(dir, address); strings.HasSuffix(given, "/") {
 			address += "/"
 		}
@@ -39,20 +39,10 @@ func gitAddress(ctx context.Context, owner system.Account, given string) (string
 		return "", fmt.Errorf("cannot use the remote: %w", err)
 	}
 	// A final slash makes a prefix, and a shell adds one when it completes a repository's name.
-	if isOrigin || strings.HasSuffix(a.Path, ".git/") || a.Scheme == remote.File && isRepository(a.Path) {
+	if isOrigin || strings.HasSuffix(a.Path, ".git/") || a.Scheme == remote.File && system.GitFolder(a.Path) != "" {
 		address = strings.TrimRight(address, "/")
 	}
 	return address, nil
-}
-
-// isRelative follows git, for which a colon before the first slash names a host or a scheme.
-func isRelative(address string) bool {
-	first, _, _ := strings.Cut(address, "/")
-	return first != "" && !strings.Contains(first, ":")
-}
-
-func isRepository(dir string) bool {
-	return exists(filepath.Join(dir, ".git")) || exists(filepath.Join(dir, "HEAD")) && exists(filepath.Join(dir, "objects"))
 }
 
 // origin returns the top of the working tree that dir is in, and its origin. git runs as the owner, since it obeys that repository's config.
@@ -141,7 +131,7 @@ func (m *Machine) draftPath(ctx context.Context, d *Draft) error {
 	switch target := system.Resolved(path); {
 	case err != nil:
 		return fmt.Errorf("cannot open the remote: %w; `git init --bare %s` makes a repository", err, escape.Word(path))
-	case !d.remote.IsPrefix() && !isRepository(path):
+	case !d.remote.IsPrefix() && system.GitFolder(path) == "":
 		return fmt.Errorf("%s is not a git repository; end the path with / to mean every repository below it", path)
 	case target != path && d.hidden(path):
 		return fmt.Errorf("%s goes through a link in a home or temporary folder, which the unit does not see; give %s", path, target)

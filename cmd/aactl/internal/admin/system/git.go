@@ -30,3 +30,14 @@ func Git(dir string) (repo.Repo, error) {
 	env = append(env, "PATH="+strings.Join(append([]string{Path}, path...), ":"))
 	return repo.Repo{Dir: dir, Git: []string{program}, Run: repo.Local(env)}, nil
 }
+
+// GitFolder returns git's own folder of the repository at dir, which may be bare, or "" if dir is no repository.
+func GitFolder(dir string) string {
+	for _, folder := range []string{filepath.Join(dir, ".git"), dir} {
+		_, noHead := os.Stat(filepath.Join(folder, "HEAD"))
+		if _, noObjects := os.Stat(filepath.Join(folder, "objects")); noHead == nil && noObjects == nil {
+			return folder
+		}
+	}
+	return ""
+}

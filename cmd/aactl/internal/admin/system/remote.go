@@ -30,6 +30,12 @@ func WithoutLogin(address string) string {
 	return u.String()
 }
 
+// IsRelativeRemote reports whether an address is a relative path. To git, a colon before the first slash names a host or a scheme.
+func IsRelativeRemote(address string) bool {
+	first, _, _ := strings.Cut(address, "/")
+	return first != "" && !strings.Contains(first, ":")
+}
+
 // SSHHost is what an account's ssh makes of an address, once it has read its config.
 type SSHHost struct {
 	// Address has the real host, port and user in the place of an alias.
