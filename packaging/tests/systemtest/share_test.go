@@ -63,6 +63,27 @@ var shareScripts = map[string]string{
 		is 'origin/main one' "$(agent 'git switch -qc fix origin/main; git rev-parse --abbrev-ref main@{u}; git log --format=%s; git status -s' | xargs)"
 		agent 'git remote add b /x; git config a.b c; commit f; git rebase -q main; git worktree add -q ~/tree; git gc -q; git branch -m fixed'
 		is 'f two one' "$(agent 'git log --format=%s' | xargs)"; said 'on fixed'`,
+	"origin goes through the gate": `
+		via() { agent 'git config remote.origin.url; git config remote.origin.vcs || :' | xargs; }
+		is . "$(via)"
+		git init -q --bare ../forge; git remote add origin ../forge; is "$scratch/forge aa" "$(via)"
+		agent 'git config --unset remote.origin.vcs'; git remote set-url origin git@localhost:me/site.git; is 'git@localhost:me/site.git aa' "$(via)"
+		ends 128 'aactl upstream add' aactl run --share . -- git push origin main
+		install -D /dev/stdin ~/.ssh/config <<<$'Host work\n HostName localhost\n User git'
+		git remote set-url origin work:me/other.git; is 'git@localhost:me/other.git aa' "$(via)"
+		git remote remove origin; is . "$(via)"; agent 'git fetch -q'`,
+	"origin's refs never go backwards": `
+		commit two; commit three; git remote add origin git@localhost:site.git
+		fetched() { git update-ref "refs/remotes/origin/$1" "$2"; }
+		seen() { agent 'git for-each-ref --format="%(refname:lstrip=3)=%(subject)" refs/remotes/origin' | xargs; }
+		for name in ahead behind rewound pruned gone kept follows; do fetched $name main~2; done; fetched rewound main; fetched follows main
+		agent 'cd .git; for change in "ahead main" "behind main~" "rewound main~" "kept main" "own main" "pruned"; do
+			set -- $change; git update-ref $([ $2 ] || echo -d) refs/remotes/origin/$1 $2; done'
+		fetched ahead main~; fetched behind main; fetched follows main~; git branch -qrd origin/gone origin/kept; fetched gone/again main; fetched own/below main
+		is 'ahead=three behind=three follows=two gone/again=three kept=three own=three rewound=two' "$(seen)"`,
+	"what the agent fetched shallowly stays whole": `
+		agent 'git init -q ~/far; cd ~/far; for i in a b; do git -c user.name=A commit -q --allow-empty -m $i; done; cd - >/dev/null; git fetch -q --depth 1 ~/far HEAD:far'
+		commit two; agent 'git fsck --no-progress; git log far'`,
 	"with no origin": `
 		agent 'git switch -qc fix origin/main; git fetch -q; git pull -q --ff-only; commit f'
 		ends 128 'aactl pull' aactl run --share . -- git push origin fix`,

@@ -2,7 +2,6 @@ package clone
 
 import (
 	"context"
-	"net/url"
 	"strings"
 
 	"agentapprovals/export/git/repo"
@@ -39,48 +38,21 @@ func (c config) get(key string) (value string) {
 
 // cloneSettings returns all that the clone takes from the owner's configuration.
 func (p *Project) cloneSettings(ctx context.Context) (map[string]string, error) {
-	settings := map[string]string{sourceKey: p.Dir, "user.name": p.config.get("user.name"), "user.email": p.config.get("user.email")}
-	if p.config.get("remote.origin.url") == "" {
-		// origin is then the owner's repository, as in any clone. The agent cannot reach that, so it
-		// fetches from its own copy of the refs, and a push fails with this hint.
-		settings["remote.origin.url"], settings["remote.origin.fetch"] = ".", "+"+ownerRefs+"*:"+originRefs+"*"
-		settings["remote.origin.pushurl"] = noPush
-		return settings, nil
-	}
-	address, err := p.own.Output(ctx, "remote", "get-url", "origin")
-	settings["remote.origin.url"], settings["remote.origin.fetch"] = withoutLogin(address), "+"+heads+"*:"+originRefs+"*"
+	settings, err := p.originSettings(ctx)
+	settings[sourceKey], settings["user.name"], settings["user.email"] = p.Dir, p.config.get("user.name"), p.config.get("user.email")
 	return settings, err
 }
 
-const noPush = "/there is no remote; commit, and the owner takes your work with aactl pull"
-
-// withoutLogin returns a remote's address without a password or a token, or "" if it cannot tell.
-func withoutLogin(address string) string {
-	if !strings.Contains(address, "://") {
-		if strings.Contains(address, "::") {
-			return "" // A remote helper takes anything.
+// configure writes the settings that the clone lacks, and takes away ours that no longer apply.
+func (u *update) configure(ctx context.Context) (err error) {
+	for key, ours := range map[string]string{"remote.origin.pushurl": noPush, vcsKey: helper} {
+		if err == nil && u.cloneConfig.get(key) == ours && u.settings[key] == "" {
+			err = u.agent.Do(ctx, "config", "--unset-all", key)
 		}
-		return address // A path, or git@host:path.
 	}
-	u, err := url.Parse(address)
-	if err != nil || u.Opaque != "" {
-		return ""
-	}
-	user := u.User
-	if u.User, u.RawQuery, u.Fragment = nil, "", ""; u.Scheme == "ssh" && user != nil {
-		u.User = url.User(user.Username())
-	}
-	return u.String()
-}
-
-func configure(ctx context.Context, agent repo.Repo, settings map[string]string) error {
-	now, err := readConfig(ctx, agent)
-	if err == nil && now.get("remote.origin.pushurl") == noPush && settings["remote.origin.pushurl"] == "" {
-		err = agent.Do(ctx, "config", "--unset-all", "remote.origin.pushurl")
-	}
-	for key, value := range settings {
-		if err == nil && value != "" && now.get(key) != value {
-			err = agent.Do(ctx, "config", "--replace-all", "--", key, value)
+	for key, value := range u.settings {
+		if err == nil && value != "" && u.cloneConfig.get(key) != value {
+			err = u.agent.Do(ctx, "config", "--replace-all", "--", key, value)
 		}
 	}
 	return err

@@ -26,6 +26,8 @@ const (
 	followedRef = ownerRefs + "HEAD"
 	// taken, in the clone, is each branch as the owner last pulled it.
 	pulledRefs = "refs/aactl/taken/"
+	// sentRefs, in the clone, are the owner's originRefs as of the last launch.
+	sentRefs = "refs/aactl/origin/"
 
 	// detached stands for a HEAD that is on no branch. git allows no branch of this name.
 	detached = "HEAD"

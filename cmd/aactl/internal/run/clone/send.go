@@ -17,7 +17,7 @@ import (
 // send gives the clone the owner's commits, refs and settings. It moves none of the clone's branches.
 func (u *update) send(ctx context.Context) error {
 	var both errgroup.Group
-	both.Go(func() error { return configure(ctx, u.agent, u.settings) })
+	both.Go(func() error { return u.configure(ctx) })
 	both.Go(func() error {
 		newTags, err := u.newTags(ctx)
 		if err != nil {
@@ -66,7 +66,8 @@ func (u *update) sendObjects(ctx context.Context, tagIDs []string) error {
 	}
 	// A shallow clone lacks the history behind its commits, which the owner may have fetched since.
 	shallowFile := u.Clone + "/.git/shallow"
-	wasShallow := u.asAgent(ctx, "", "test", "-e", shallowFile) == nil
+	var cutAt repo.Buffer
+	wasShallow := u.agent.Run.Check(ctx, "cat", repo.Command{Args: []string{"cat", shallowFile}, Stdout: &cutAt}) == nil
 	if wasShallow {
 		have = nil
 	}
@@ -79,9 +80,19 @@ func (u *update) sendObjects(ctx context.Context, tagIDs []string) error {
 	if boundary, err := os.ReadFile(filepath.Join(u.commonDir, "shallow")); err == nil {
 		return u.asAgent(ctx, string(boundary), "sh", "-ec", `touch "$0"; sort -u -o "$0" "$0" -`, shallowFile)
 	} else if wasShallow {
-		return u.asAgent(ctx, "", "rm", shallowFile)
+		return u.deepen(ctx, shallowFile, strings.Fields(cutAt.String()))
 	}
 	return nil
+}
+
+// deepen takes the commits whose history the owner has sent off a shallow clone's boundary. Those that the agent has fetched stay.
+func (u *update) deepen(ctx context.Context, shallowFile string, boundary []string) error {
+	boundary = slices.DeleteFunc(boundary, func(id string) bool { return !repo.IsID(id) })
+	sent, err := u.own.Present(ctx, boundary)
+	if err != nil {
+		return err
+	}
+	return u.asAgent(ctx, repo.Revisions(without(boundary, distinct(sent)), nil), "sh", "-ec", `cat >"$0"; test -s "$0" || rm "$0"`, shallowFile)
 }
 
 func (u *update) sendRefs(ctx context.Context, newTags map[string]string) error {
@@ -89,7 +100,9 @@ func (u *update) sendRefs(ctx context.Context, newTags map[string]string) error 
 	branches, before := u.owner.under(heads), u.clone.under(ownerRefs)
 	delete(before, "HEAD")
 	batch.mirror(ownerRefs, before, branches)
-	batch.mirror(originRefs, u.clone.under(originRefs), u.owner.under(originRefs))
+	if err := u.sendOrigin(ctx, &batch); err != nil {
+		return err
+	}
 	for name, id := range before {
 		// A branch that the owner has deleted goes too, unless the agent has used it.
 		if branches[name] == "" && u.clone.ids[heads+name] == id && u.clone.worktrees[heads+name] == "" {

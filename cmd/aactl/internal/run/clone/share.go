@@ -60,6 +60,7 @@ type update struct {
 	// owner has what is to go in, and clone what is there.
 	owner, clone refs
 	settings     map[string]string
+	cloneConfig  config
 	busy         bool
 }
 
@@ -70,6 +71,10 @@ func (p *Project) share(ctx context.Context, s *Shared, pinned string, busy bool
 	var reads errgroup.Group
 	reads.Go(func() error { return u.readOwner(ctx, pinned) })
 	reads.Go(func() error { return p.listUnshared(ctx, s) })
+	reads.Go(func() error {
+		u.cloneConfig, _ = readConfig(ctx, p.agent) // Reading the refs reports what is wrong with the clone.
+		return nil
+	})
 	reads.Go(func() (err error) {
 		u.clone, err = readRefs(ctx, p.agent)
 		if exists = true; err != nil {
