@@ -1,6 +1,7 @@
 package apiclient
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -14,6 +15,24 @@ import (
 
 // restTitle heads the part of a payload that the daemon's sections leave out.
 const restTitle = "Also in the payload"
+
+// fetchContents adds the values that the daemon leaves out of a review, because they can be large.
+func (c *Reviewer) fetchContents(ctx context.Context, r *api.Review) error {
+	for _, v := range gate.Values(r.Sections) {
+		if _, sent := r.Contents[v.Digest]; sent || v.Digest == r.Digest || v.Digest == r.OriginalDigest {
+			continue
+		}
+		var content strings.Builder
+		if err := c.Attachment(ctx, v.Digest, &content); err != nil {
+			return fmt.Errorf("cannot read a part of the review of %s: %w", r.ID, err)
+		}
+		if r.Contents == nil {
+			r.Contents = map[string]string{}
+		}
+		r.Contents[v.Digest] = content.String()
+	}
+	return nil
+}
 
 // resolve checks a review's bytes against their digests, reads every value from those bytes, and
 // adds a section for whatever of the payload is not in one. It passes an error through.

@@ -44,7 +44,11 @@ func (c *Reviewer) ListUnclaimed(ctx context.Context, cursor string, limit int) 
 
 // Review returns a proposal with its sections, whose values are read here from bytes that have their digests.
 func (c *Reviewer) Review(ctx context.Context, id string) (api.Review, error) {
-	return resolve(get[api.Review](ctx, c.client, proposalPath(id), nil))
+	r, err := get[api.Review](ctx, c.client, proposalPath(id), nil)
+	if err == nil {
+		err = c.fetchContents(ctx, &r)
+	}
+	return resolve(r, err)
 }
 
 // Preview returns what an edit would approve, and changes nothing.

@@ -34,10 +34,10 @@ func (b *builder) readCommits(ctx context.Context, reviews []*Review) error {
 				return gate.Errorf(gate.CodeInvalid, "commit %.12s merges more than two branches, so its own change cannot be shown; merge them one at a time", c.ID)
 			}
 		}
-		if r.base, err = b.mergeBase(ctx, r, boundary); err != nil {
+		if r.Base, err = b.mergeBase(ctx, r, boundary); err != nil {
 			return err
 		}
-		r.Diverged = r.base != r.Old
+		r.Diverged = r.Base != r.Old
 	}
 	return nil
 }
@@ -106,8 +106,8 @@ func (b *builder) readChanges(ctx context.Context, reviews []*Review) error {
 				merges = append(merges, c)
 			}
 		}
-		if r.base != r.New {
-			plain = append(plain, &comparison{treeOf(r.base), treeOf(r.New), &r.Files})
+		if r.Base != r.New {
+			plain = append(plain, &comparison{treeOf(r.Base), treeOf(r.New), &r.Files})
 		}
 	}
 	if err := b.compare(ctx, plain...); err != nil {

@@ -108,7 +108,7 @@ func (p *pushBuilder) readRanges(ctx context.Context) error {
 	for _, r := range pushed {
 		rewinds := r.oldCommit != "" && r.review.Diverged
 		if r.Forced = rewinds || r.IsTag() && r.Old != "" && r.Old != r.New; rewinds {
-			r.review.base = r.oldCommit
+			r.review.Base = r.oldCommit
 		} else if len(r.review.Commits) == 0 {
 			continue
 		}

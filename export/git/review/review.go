@@ -22,13 +22,11 @@ type Review struct {
 	Diverged bool `json:"diverged"`
 	// Commits come after their parents.
 	Commits []*Commit `json:"commits"`
-	// Files is the net change, from the last commit that Old and New have in common.
-	// For a forced update of a ref it is from Old itself.
+	// Files is the net change from Base, which is the last commit that Old and New have in common, if
+	// there is one. For a ref that is rewound it is Old itself.
+	Base     string    `json:"base,omitempty"`
 	Files    []*File   `json:"files"`
 	Warnings []Warning `json:"warnings,omitempty"`
-
-	// base is the commit that Files starts from, or empty.
-	base string
 }
 
 // Commit is all that a commit holds.

@@ -75,7 +75,10 @@ func (a *app) pending(ctx context.Context, id string) (api.Review, error) {
 // confirm shows r, then notes, and returns nil only for a clear yes.
 func (a *app) confirm(ctx context.Context, r api.Review, question string, notes ...string) error {
 	screen := a.screen()
-	layout, drift := a.layOut(screen.style(), r, a.driftCheck(ctx, r.ID))
+	layout, drift, err := a.layOut(screen.style(), r, a.driftCheck(ctx, r.ID))
+	if err != nil {
+		return err
+	}
 	_, height, _ := term.GetSize(int(screen.Fd())) // A screen of unknown height counts as too short.
 	if err := screen.lines(layout.Prompt(drift, time.Now(), height, notes)...); err != nil {
 		return err

@@ -77,7 +77,10 @@ goes through $PAGER, or else less.`,
 		case a.json:
 			return a.out.json(r)
 		}
-		layout, drift := a.layOut(a.out.style(), r, checkDrift)
+		layout, drift, err := a.layOut(a.out.style(), r, checkDrift)
+		if err != nil {
+			return err
+		}
 		rows := layout.Show(drift, time.Now())
 		if *noPager {
 			return a.out.lines(rows...)
@@ -104,12 +107,15 @@ func (a *app) driftCheck(ctx context.Context, id string) func() api.Drift {
 }
 
 // layOut draws r while its drift is checked. The drift is nil if r has no target that can move.
-func (a *app) layOut(style render.Style, r api.Review, checkDrift func() api.Drift) (render.Layout, *api.Drift) {
-	if !r.CanDrift {
-		return style.Layout(r, a.full), nil
+func (a *app) layOut(style render.Style, r api.Review, checkDrift func() api.Drift) (render.Layout, *api.Drift, error) {
+	if r.CanDrift {
+		go checkDrift()
 	}
-	go checkDrift()
-	return style.Layout(r, a.full), new(checkDrift())
+	layout, err := style.Layout(r, a.full)
+	if err != nil || !r.CanDrift {
+		return layout, nil, err
+	}
+	return layout, new(checkDrift()), nil
 }
 
 // page prints rows, through a pager if they overflow a terminal.

@@ -66,7 +66,7 @@ func (m *model) offer(name string) tea.Cmd {
 	}
 	approves := name == "a" && r.Can(api.Approve) || (name == "a" || name == "c") && r.Can(gate.VerbChoose)
 	switch {
-	case approves && p.refused != nil:
+	case approves && (p.refused != nil || p.unreadable):
 	case approves && len(p.unseen) > 0:
 		p.top, m.notice = p.unseen[0]-m.room()/3, notice{render.Warn, "Read the change first: here it is."}
 	case approves && !p.endShown():

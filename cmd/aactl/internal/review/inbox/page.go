@@ -26,6 +26,8 @@ type page struct {
 	refused gate.Checks
 	draft   string
 	drift   *api.Drift
+	// unreadable means that the review cannot be drawn, and so cannot be approved here.
+	unreadable bool
 
 	// full is whether the unchanged lines and the folded sections are shown.
 	full bool
@@ -59,8 +61,10 @@ func (p *page) layOut(style render.Style) {
 	p.rows = style.Field("Draft", p.draft)
 	if p.refused != nil {
 		p.rows = append(p.rows, style.Checks(p.refused)...)
+	} else if layout, err := style.Layout(p.shown, p.full); err != nil {
+		p.rows, p.unreadable = append(p.rows, style.Field("Error", err.Error())...), true
 	} else {
-		rows, changed := style.Layout(p.shown, p.full).Page()
+		rows, changed := layout.Page()
 		for i := range changed {
 			changed[i] += len(p.rows)
 		}

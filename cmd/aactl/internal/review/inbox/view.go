@@ -193,6 +193,8 @@ func (m *model) stateLine() (line notice, keys string) {
 		return p.state(), keys
 	case p.refused != nil:
 		return notice{render.Warn, "Your edit is kept. Esc shows the agent's version."}, "e edit again  r reject  "
+	case p.unreadable:
+		line = notice{render.Bad, "This cannot be shown, so it cannot be approved."}
 	case !p.endShown():
 		line, keys = notice{render.Quiet, "More below. Approval is offered at the end."}, "Space more  "
 	case len(p.unseen) > 0:

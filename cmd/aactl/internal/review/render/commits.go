@@ -13,24 +13,47 @@ import (
 
 // Commits lays out a range of commits: its warnings, the commits and files in short, and then each commit whole.
 func (s Style) Commits(r *review.Review) []string {
-	rows := s.Warnings(r.Warnings, len(r.Warnings))
-	rows = append(rows, "", s.paint(bold, Count(len(r.Commits), "commit")+":"))
-	for _, c := range r.Commits {
-		subject, _, _ := strings.Cut(c.Message, "\n")
-		rows = append(rows, s.hang(fmt.Sprintf("  %.12s ", c.ID), yellow, subject, plain)...)
+	return slices.Concat(s.Warnings(r.Warnings, len(r.Warnings)), s.overview(r, false), s.diffs(r, false, map[string]bool{}))
+}
+
+// overview lists the commits and the files of the net change. In a forced range that also undoes the lost commits.
+func (s Style) overview(r *review.Review, forced bool) (rows []string) {
+	if len(r.Commits) > 0 {
+		rows = []string{"", s.paint(bold, Count(len(r.Commits), "commit")+":")}
 	}
-	rows = append(rows, "", s.paint(bold, Totals(r)+":"))
+	for _, c := range r.Commits {
+		rows = append(rows, s.hang(fmt.Sprintf("  %.12s ", c.ID), yellow, c.Summary().Subject, plain)...)
+	}
+	totals := Totals(r)
+	if forced {
+		totals += ", counting what is lost"
+	}
+	rows = slices.Concat(rows, []string{""}, s.title(totals))
 	for _, f := range r.Files {
 		rows = append(rows, s.Hang(fmt.Sprintf("  %6s %6s  ", fmt.Sprint("+", f.Added), fmt.Sprint("-", f.Removed)), f.New.Path)...)
 	}
+	return rows
+}
+
+// diffs shows each commit that is not shown yet, and the net change if the commits do not add up to it.
+func (s Style) diffs(r *review.Review, forced bool, shown map[string]bool) (rows []string) {
 	for _, c := range r.Commits {
-		rows = append(rows, s.commit(c)...)
-	}
-	if r.HasMerge() {
-		rows = append(rows, "", s.paint(yellow, "The net change of all these commits"))
-		for _, f := range r.Files {
-			rows = append(rows, s.file(f)...)
+		if shown[c.ID] {
+			rows = append(rows, "", s.paint(yellow, fmt.Sprintf("commit %.12s", c.ID))+" is shown above")
+		} else {
+			rows, shown[c.ID] = append(rows, s.commit(c)...), true
 		}
+	}
+	switch {
+	case len(r.Files) > 0 && forced:
+		rows = append(rows, "", s.paint(yellow, "The net change, counting what is lost"))
+	case len(r.Files) > 0 && r.HasMerge():
+		rows = append(rows, "", s.paint(yellow, "The net change of all these commits"))
+	default:
+		return rows
+	}
+	for _, f := range r.Files {
+		rows = append(rows, s.file(f)...)
 	}
 	return rows
 }

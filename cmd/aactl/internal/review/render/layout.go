@@ -27,11 +27,14 @@ type Layout struct {
 }
 
 // Layout draws a review. Unless full is set, it leaves out folded sections and most unchanged lines.
-func (s Style) Layout(r api.Review, full bool) Layout {
-	b := s.sections(r, full)
+func (s Style) Layout(r api.Review, full bool) (Layout, error) {
+	b, err := s.sections(r, full)
+	if err != nil {
+		return Layout{}, fmt.Errorf("cannot show %s: %w", r.ID, err)
+	}
 	failed := slices.DeleteFunc(slices.Clone(r.Checks), func(c gate.Check) bool { return c.OK })
 	b.lead = slices.Concat(s.outcome(r.Proposal), s.Checks(failed), s.invisible(r), b.lead)
-	return Layout{s, r, b}
+	return Layout{s, r, b}, nil
 }
 
 // header collects the rows above the change. A part that is too long is cut there, and kept whole in overflow.
@@ -54,7 +57,7 @@ func (l Layout) header(drift *api.Drift, fields ...[]string) header {
 	for _, rows := range append(fields, l.style.Drift(drift)) {
 		h.add(rows, maxFieldRows)
 	}
-	if l.review.State == gate.Pending {
+	if l.review.State == gate.Pending && !l.isPush {
 		h.add(l.lead, maxWarningRows)
 	} else {
 		h.rows = append(h.rows, l.lead...) // Once it is decided, the outcome matters more than the change.
@@ -101,6 +104,9 @@ func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []stri
 	if len(h.rows)+len(rest)+len(footer) < height {
 		return slices.Concat(h.rows, rest, footer)
 	}
+	if l.isPush {
+		return slices.Concat(h.rows, rest, l.pushRecap(drift, height-len(footer)-1), footer)
+	}
 	recap := append([]string{""}, h.rows...)
 	if l.changed != nil && len(rest)-l.changed[0]+len(recap)+len(footer) >= height {
 		if recap = append(recap, l.heading...); len(l.changed) > maxRepeated {
@@ -112,6 +118,17 @@ func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []stri
 		}
 	}
 	return slices.Concat(h.rows, rest, recap, footer)
+}
+
+// pushRecap repeats a push in short, and as many of its warnings as then fit in room rows.
+func (l Layout) pushRecap(drift *api.Drift, room int) []string {
+	s := l.style
+	rows := slices.Concat([]string{""}, s.Field("Agent", l.review.Agent), l.heading, s.Drift(drift))
+	scroll := s.field("Scroll", "the whole review is above", yellow)
+	if most := max(room-len(rows)-len(scroll), maxWarningRows); len(l.lead) > most {
+		return slices.Concat(rows, l.lead[:most-1], []string{s.paint(yellow, "          (in full at the top)")}, scroll)
+	}
+	return slices.Concat(rows, l.lead, scroll)
 }
 
 // Page returns the review for the inbox, whose frame shows the ID, agent, state, deadline and drift.

@@ -21,6 +21,15 @@ func jsonValue(t *testing.T, v any) *gate.Value {
 	return &gate.Value{Digest: "d", Format: gate.FormatJSON, Content: string(text)}
 }
 
+func layOut(t *testing.T, s Style, r api.Review, full bool) Layout {
+	t.Helper()
+	layout, err := s.Layout(r, full)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return layout
+}
+
 func TestNothingPushesTheChangeOffTheFirstScreen(t *testing.T) {
 	long := strings.Repeat("filler ", 140)
 	before := strings.Repeat(long+"\n", 100) + "old\n" + strings.Repeat(long+"\n", 100)
@@ -36,7 +45,7 @@ func TestNothingPushesTheChangeOffTheFirstScreen(t *testing.T) {
 			{Type: gate.SectionWarning, Message: long + "WARNING"},
 			{Type: gate.SectionDiff, Title: long + "HEADING", Before: jsonValue(t, wrap(before)), After: jsonValue(t, wrap(after))},
 		}
-		layout, drift := Style{Width: 80}.Layout(r, false), &api.Drift{Message: long + "DRIFT"}
+		layout, drift := layOut(t, Style{Width: 80}, r, false), &api.Drift{Message: long + "DRIFT"}
 		rows := layout.Show(drift, time.Now())
 		text := strings.Join(rows, "\n")
 		if at := slices.Index(rows, "+ 101 │ new"); at < 0 || at >= 23 || strings.Count(text, "│ new") != 1 {
@@ -59,7 +68,7 @@ func TestThePromptPointsToALongChange(t *testing.T) {
 		fmt.Fprintln(&after, "line", i)
 	}
 	r := api.Review{Sections: []gate.Section{{Type: gate.SectionDiff, Before: jsonValue(t, ""), After: jsonValue(t, after.String())}}}
-	rows := Style{Width: 80}.Layout(r, false).Prompt(nil, time.Now(), 24, nil)
+	rows := layOut(t, Style{Width: 80}, r, false).Prompt(nil, time.Now(), 24, nil)
 	screen := strings.Join(rows[len(rows)-23:], "\n")
 	if !strings.Contains(screen, "50 lines added, 0 removed") || !strings.Contains(screen, "starts 52 rows above") || strings.Count(strings.Join(rows, "\n"), "line 49") != 1 {
 		t.Errorf("got:\n%s", screen)
@@ -72,10 +81,10 @@ func TestAnEditIsComparedMemberByMember(t *testing.T) {
 		{Type: gate.SectionFields, Title: "Details", Folded: true, Fields: []gate.Field{{Label: "x: y", Text: "z"}}},
 	}}
 	changes := []string{`In:       "a.b"`, "- before: 3", "+ after:  4", "In:       gone", "- before: 2"}
-	if got := (Style{}).Layout(r, false); !slices.Equal(got.rows, append([]string{"Change:   1 unchanged member left out"}, changes...)) || len(got.leftOut) != 2 {
+	if got := layOut(t, Style{}, r, false); !slices.Equal(got.rows, append([]string{"Change:   1 unchanged member left out"}, changes...)) || len(got.leftOut) != 2 {
 		t.Errorf("got %q, leaving out %q", got.rows, got.leftOut)
 	}
-	if got := (Style{}).Layout(r, true); !slices.Equal(got.rows, slices.Concat([]string{"Change:"}, changes, []string{"  same: 1", "Details:", `  "x: y": z`})) || got.leftOut != nil {
+	if got := layOut(t, Style{}, r, true); !slices.Equal(got.rows, slices.Concat([]string{"Change:"}, changes, []string{"  same: 1", "Details:", `  "x: y": z`})) || got.leftOut != nil {
 		t.Errorf("in full, got %q, leaving out %q", got.rows, got.leftOut)
 	}
 }

@@ -29,7 +29,7 @@ func TestFileFormatIsStatedOnce(t *testing.T) {
 		{"a\rb\r\r\n", "2 invisible characters", "  1 │ a<U+000D>b<U+000D>"},
 		{"\ta⇥\n", "tabs shown as arrows", "  1 │ ⇥   a<U+21E5>"},
 	} {
-		text := strings.Join(Style{}.Layout(document(c.payload), false).Show(nil, time.Now()), "\n")
+		text := strings.Join(layOut(t, Style{}, document(c.payload), false).Show(nil, time.Now()), "\n")
 		if strings.Count(text, c.fact) != 1 || strings.Split(text, "\n\n")[1] != c.body {
 			t.Errorf("%q is shown as:\n%s", c.payload, text)
 		}

@@ -22,12 +22,14 @@ type body struct {
 	changed []int
 	// leftOut names what only the full view shows.
 	leftOut []string
+	// isPush means that the change is a push. Its warnings are few and are part of the review, so they are not cut short.
+	isPush bool
 }
 
 func isDiff(section gate.Section) bool { return section.Before != nil || section.After != nil }
 
 // sections draws every member that a section has, whatever its type, so that none can go unseen.
-func (s Style) sections(r api.Review, full bool) (b body) {
+func (s Style) sections(r api.Review, full bool) (b body, err error) {
 	shown := slices.DeleteFunc(slices.Clone(r.Sections), func(section gate.Section) bool { return section.Folded && !full })
 	first := slices.IndexFunc(shown, isDiff)
 	if first < 0 {
@@ -37,7 +39,9 @@ func (s Style) sections(r api.Review, full bool) (b body) {
 		if i == first {
 			b.lead, b.rows = b.rows, nil
 		}
-		if isDiff(section) {
+		if section, err = s.pushSection(&b, section); err != nil {
+			return b, err
+		} else if isDiff(section) {
 			s.diffSection(&b, section, r, full)
 			section.Title = ""
 		}
@@ -48,7 +52,33 @@ func (s Style) sections(r api.Review, full bool) (b body) {
 			b.leftOut = append(b.leftOut, strings.ToLower(cmp.Or(section.Title, "details")))
 		}
 	}
-	return b
+	return b, nil
+}
+
+// pushSection draws the members of a section that are reviews of a push, and returns the section without them.
+func (s Style) pushSection(b *body, section gate.Section) (gate.Section, error) {
+	before, errBefore := decodePush(section.Before)
+	after, errAfter := decodePush(section.After)
+	text, errText := decodePush(section.Text)
+	if err := cmp.Or(errBefore, errAfter, errText); err != nil || text == nil && (before == nil || after == nil) {
+		return section, err
+	}
+	if section.Title != "" {
+		b.rows, section.Title = append(b.rows, s.title(section.Title)...), ""
+	}
+	if before != nil && after != nil {
+		b.rows = slices.Concat(b.rows, s.since(after, before), []string{"", s.paint(bold, "The whole push:")})
+		section.Before, section.After = nil, nil
+	}
+	if text != nil {
+		start := len(b.rows)
+		b.rows, b.heading, b.isPush = slices.Concat(b.rows, s.push(text), []string{""}), s.pushInShort(text), true
+		for i := start; i < len(b.rows)-1; i++ {
+			b.changed = append(b.changed, i)
+		}
+		section.Text = nil
+	}
+	return section, nil
 }
 
 func (s Style) diffSection(b *body, section gate.Section, r api.Review, full bool) {

@@ -1,0 +1,77 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"agentapprovals/export/git/review"
+	"agentapprovals/gate/escape"
+)
+
+// since lays out how a push differs from the one that was rejected.
+func (s Style) since(p, rejected *review.Push) (rows []string) {
+	since := p.Since(rejected)
+	if p.Remote != rejected.Remote {
+		rows = s.field("Remote", "was "+rejected.Remote, yellow)
+	}
+	var refs []string
+	for _, r := range since.DroppedRefs {
+		refs = append(refs, r.Name()+" is left out")
+	}
+	for _, r := range since.NewRefs {
+		refs = append(refs, r.Name()+" is added")
+	}
+	for _, r := range since.MovedRefs {
+		if r.New == "" {
+			refs = append(refs, r.Name()+" is now deleted")
+		} else {
+			refs = append(refs, fmt.Sprintf("%s now goes to %.12s", r.Name(), r.New))
+		}
+	}
+	rows = slices.Concat(rows, s.Field("Refs", cmp.Or(strings.Join(refs, "; "), "the same")),
+		s.Field("Commits", fmt.Sprintf("%d kept, %d dropped, %d new", len(since.Kept), len(since.Dropped), len(since.New))))
+	for _, group := range []struct {
+		sign    string
+		color   sgr
+		commits []*review.Summary
+	}{{"=", faint, since.Kept}, {"-", red, since.Dropped}, {"+", green, since.New}} {
+		for _, c := range group.commits {
+			rows = append(rows, s.hang(fmt.Sprintf("  %s %.12s ", group.sign, c.ID), group.color, c.Subject, plain)...)
+		}
+	}
+	for _, r := range since.Ranges {
+		rows = append(rows, slices.Concat(s.rangeHeading(p, r.Refs), s.rangeSince(r))...)
+	}
+	return rows
+}
+
+func (s Style) rangeSince(r review.RangeSince) (rows []string) {
+	if r.Rebased {
+		rows = s.field("Base", "not the one that the rejected push had; what differs between the two bases is left out", yellow)
+	}
+	if r.Files == nil {
+		return append(rows, s.field("Files", "the net change is the same as the rejected one", yellow)...)
+	}
+	rows = append(rows, s.Field("Files", fmt.Sprintf("%d with another result, from the rejected version to this one", len(r.Files)))...)
+	for _, f := range r.Files {
+		if !f.OfPatches {
+			rows = append(rows, s.file(f.File)...)
+			continue
+		}
+		rows = append(rows, s.file(&review.File{Old: f.Old, New: f.New})...)
+		rows = append(rows, s.field("Note", "the file's base differs, so this compares the two patches: - is only in the rejected one, and + only in this one", yellow)...)
+		for i, h := range f.Hunks {
+			if i > 0 {
+				rows = append(rows, s.paint(faint, "  ..."))
+			}
+			for _, line := range h.Lines {
+				color := map[byte]sgr{'-': red, '+': green}[line[0]]
+				gutter := s.paint(color, escape.Line(line[:1])) + s.paint(faint, " "+bar)
+				rows = append(rows, s.wrap(gutter, gutter, 4, line[1:], color)...)
+			}
+		}
+	}
+	return rows
+}
