@@ -41,7 +41,7 @@ func (o owner) access(r *request) (any, error) {
 	if err != nil || u.Preparer == nil {
 		return struct{}{}, err
 	}
-	if err := u.Preparer.CheckAccess(r.Context()); err != nil {
+	if err := u.Preparer.CheckAccess(r.Context(), u.Deny); err != nil {
 		return nil, &gate.Error{Code: gate.CodeUnavailable, Message: err.Error(), Logged: "the upstream lacks access"}
 	}
 	return struct{}{}, nil

@@ -11,7 +11,7 @@ import (
 
 var (
 	// gitAddress keeps out options, other protocols and passwords. The upstream reads the rest of the address.
-	gitAddress = regexp.MustCompile(`^(/|file:///|https?://[^/@]+/|ssh://([^-/:@][^/:@]*@)?[^-/@][^/@]*/|(\w[\w.+-]*@)?(\w[\w.-]*|\[[\da-fA-F:.]+\]):([^:/-]|/[^/]|/$))[^\pC]*$`)
+	gitAddress = regexp.MustCompile(`^(/|file:///|https?://[^/@]+/|ssh://([^-/:@][^/:@]*@)?[^-/@][^/@]*/|(\w[\w.+-]*@)?(\w[\w.-]*|\[[\w:][\w:.-]*\]):([^:/-]|/[^/]|/$))[^\pC]*$`)
 	hostKey    = regexp.MustCompile(`^([\w@.-]+ [\w+/]+=*( [^\pC]*)?)?$`)
 )
 

@@ -19,8 +19,9 @@ import (
 const probeName = "agentapprovals-access-test"
 
 // CheckAccess reads the remote's refs, and begins a push that sends nothing.
-func (u *Upstream) CheckAccess(ctx context.Context) error {
-	if u.address.Scheme == remote.File {
+func (u *Upstream) CheckAccess(ctx context.Context, denied []string) error {
+	readOnly := slices.Contains(denied, remote.ToolPush)
+	if u.address.Scheme == remote.File && !readOnly {
 		if err := unix.Access(u.address.Path, unix.R_OK|unix.W_OK); err != nil {
 			return fmt.Errorf("the upstream's account cannot write to %s: %w", u.address.Path, err)
 		}
@@ -42,6 +43,9 @@ func (u *Upstream) CheckAccess(ctx context.Context) error {
 		return err
 	}
 	m.refreshSoon(listing) // The agent's first fetch then need not wait for the whole history.
+	if readOnly {
+		return nil
+	}
 	dir, err := os.MkdirTemp(u.private, "")
 	if err != nil {
 		return err

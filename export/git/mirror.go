@@ -18,6 +18,7 @@ import (
 
 	"agentapprovals/export/git/remote"
 	"agentapprovals/export/git/repo"
+	"agentapprovals/export/upstream/wire"
 	"agentapprovals/gate"
 )
 
@@ -114,8 +115,9 @@ func parseListing(text string) remote.Listing {
 	return l
 }
 
-// sync brings the copy up to date. timeout bounds the first answer, and not the transfer after it.
-func (m *mirror) sync(ctx context.Context, timeout time.Duration) (remote.Listing, error) {
+// sync brings the copy up to date. limit bounds the first answer, and not the transfer after it.
+func (m *mirror) sync(ctx context.Context, limit wire.Nanoseconds) (remote.Listing, error) {
+	timeout := time.Duration(limit)
 	limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not answer within %s", timeout))
 	defer cancel()
 	listing, err := m.list(limited)

@@ -94,7 +94,7 @@ func (u *Upstream) parsePush(r wire.Request) (push remote.Push, _ *mirror, err e
 }
 
 // listingFor returns the remote's refs, unless one that the push changes has moved.
-func (m *mirror) listingFor(ctx context.Context, updates []remote.Update, timeout time.Duration) (remote.Listing, error) {
+func (m *mirror) listingFor(ctx context.Context, updates []remote.Update, timeout wire.Nanoseconds) (remote.Listing, error) {
 	if s := m.state.Load(); s != nil && time.Since(s.seen) < listingAge && moved(s.Listing, updates) == nil {
 		return s.Listing, nil
 	}

@@ -98,8 +98,8 @@ func (s *Server) Value(ctx context.Context, tool string, arguments jsontext.Valu
 }
 
 // CheckAccess implements plan.Preparer.
-func (s *Server) CheckAccess(ctx context.Context) error {
-	_, err := s.ask(ctx, wire.Request{Op: wire.CheckAccess})
+func (s *Server) CheckAccess(ctx context.Context, denied []string) error {
+	_, err := s.ask(ctx, wire.Request{Op: wire.CheckAccess, Denied: denied})
 	return err
 }
 

@@ -64,7 +64,7 @@ func (s *Server) overHTTP() bool { return s.address.URL != "" }
 // SetTimeout sets how long a start, a list or a read may take.
 func (s *Server) SetTimeout(d time.Duration) { s.timeout.Store(int64(d)) }
 
-func (s *Server) limit() time.Duration { return time.Duration(s.timeout.Load()) }
+func (s *Server) limit() wire.Nanoseconds { return wire.Nanoseconds(s.timeout.Load()) }
 
 // Stderr returns the end of the upstream's standard error, if the daemon started it.
 func (s *Server) Stderr() string { return s.stderr.String() }

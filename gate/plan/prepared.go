@@ -25,8 +25,8 @@ type Preparer interface {
 	Value(ctx context.Context, tool string, arguments jsontext.Value, readBack bool) (jsontext.Value, error)
 	// Release deletes the inputs that are not needed.
 	Release(ctx context.Context, needed func(id string) bool) error
-	// CheckAccess returns what keeps the upstream from reading or writing, and changes nothing.
-	CheckAccess(ctx context.Context) error
+	// CheckAccess returns what keeps the upstream from using its tools that are not denied, and changes nothing.
+	CheckAccess(ctx context.Context, denied []string) error
 }
 
 // Stream is a connection to a tool.

@@ -28,7 +28,7 @@ type Address struct {
 }
 
 var (
-	scpLike     = regexp.MustCompile(`^(?:(\w[\w.+-]*)@)?(\w[\w.-]*|\[[\da-fA-F:.]+\]):([^:-].*)$`)
+	scpLike     = regexp.MustCompile(`^(?:(\w[\w.+-]*)@)?(?:(\w[\w.-]*)|\[(\w[\w.-]*):(\d+)\]|\[([\da-fA-F:.]+)\]):([^:-].*)$`)
 	defaultPort = map[Scheme]string{SSH: "22", HTTPS: "443", HTTP: "80"}
 	// errAddress does not quote the address, which may hold a password.
 	errAddress = errors.New("it is not a git address; write it like git@host:me/site.git, ssh://git@host/me/site.git, https://host/me/site.git or /srv/git/site.git")
@@ -44,21 +44,24 @@ func Parse(text string) (Address, error) {
 		if m == nil {
 			return Address{}, errAddress
 		}
-		return Address{Scheme: SSH, User: m[1], Host: strings.ToLower(strings.Trim(m[2], "[]")), Path: m[3]}, nil
+		return Address{Scheme: SSH, User: m[1], Host: strings.ToLower(m[2] + m[3] + m[5]), Port: m[4], Path: m[6]}.withoutDefaultPort(), nil
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Path == "" || u.RawQuery != "" || u.Fragment != "" {
 		return Address{}, errAddress
 	}
 	a := Address{Scheme: Scheme(u.Scheme), User: u.User.Username(), Host: strings.ToLower(u.Hostname()), Port: u.Port(), Path: u.Path}
-	port, network := defaultPort[a.Scheme]
-	if a.Port == port {
-		a.Port = ""
-	}
-	if network && a.Host != "" && a.Host[0] != '-' || a.Scheme == File && a.Host == "" {
-		return a, nil
+	if defaultPort[a.Scheme] != "" && a.Host != "" && a.Host[0] != '-' || a.Scheme == File && a.Host == "" {
+		return a.withoutDefaultPort(), nil
 	}
 	return Address{}, errAddress
+}
+
+func (a Address) withoutDefaultPort() Address {
+	if a.Port == defaultPort[a.Scheme] {
+		a.Port = ""
+	}
+	return a
 }
 
 // IsPrefix reports whether the address stands for every repository below it.

@@ -5,7 +5,6 @@ package wire
 import (
 	"fmt"
 	"os"
-	"time"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
@@ -58,11 +57,16 @@ type Request struct {
 	ReadBack  bool           `json:"readBack,omitzero"`
 	// Closed names the plans whose input a Release deletes.
 	Closed []string `json:"closed,omitempty"`
+	// Denied names the tools for which a CheckAccess needs no access.
+	Denied []string `json:"denied,omitempty"`
 	// Timeout is the upstream's `timeout`, for the reads that a longer request makes.
-	Timeout time.Duration `json:"timeout,omitzero,format:nano"`
+	Timeout Nanoseconds `json:"timeout,omitzero"`
 	// Stream is a socket, which travels beside the line as a file descriptor.
 	Stream *os.File `json:"-"`
 }
+
+// Nanoseconds is a time.Duration that JSON can hold.
+type Nanoseconds int64
 
 // Response is a message to the daemon. It is final unless it has Output or ToolsChanged.
 type Response struct {

@@ -18,7 +18,7 @@ type Preparer interface {
 	Prepare(ctx context.Context, r wire.Request) (made api.Preparation, preview []byte, err error)
 	Value(ctx context.Context, r wire.Request) (jsontext.Value, error)
 	Release(closed []string) (held []string, err error)
-	CheckAccess(ctx context.Context) error
+	CheckAccess(ctx context.Context, denied []string) error
 }
 
 func handlePreparer(ctx context.Context, r wire.Request, backend Preparer, out *responder) (err error) {
@@ -36,7 +36,7 @@ func handlePreparer(ctx context.Context, r wire.Request, backend Preparer, out *
 	case wire.Release:
 		response.Held, err = backend.Release(r.Closed)
 	case wire.CheckAccess:
-		err = backend.CheckAccess(ctx)
+		err = backend.CheckAccess(ctx, r.Denied)
 	default:
 		err = errVersions
 	}
