@@ -65,10 +65,15 @@ func (a *agent) callStream(r *request) (any, error) {
 // boundStream ends a request's reads and writes after call_timeout, or with the agent's token. There is no
 // shorter limit on a pause, since the sender may be hard at work, and the request holds only its agent's slot.
 func (a *agent) boundStream(r *request, u *plan.Upstream, control *http.ResponseController) context.Context {
-	ctx, endCall := u.CallContext(r.Context())
-	ctx, endValid := a.proposer.WhileValid(ctx)
-	interrupt := func() { _, _ = control.SetReadDeadline(time.Now()), control.SetWriteDeadline(time.Now()) }
-	stop, release := context.AfterFunc(ctx, interrupt), a.release
+	ctx, cancel := context.WithCancelCause(r.Context())
+	// The request's own context also ends when a read is interrupted, after which the answer must still be written.
+	bound, endCall := u.CallContext(context.Background())
+	bound, endValid := a.proposer.WhileValid(bound)
+	stop := context.AfterFunc(bound, func() {
+		cancel(context.Cause(bound))
+		_, _ = control.SetReadDeadline(time.Now()), control.SetWriteDeadline(time.Now())
+	})
+	release := a.release
 	a.release = func() {
 		stop()
 		endValid()

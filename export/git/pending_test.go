@@ -1,0 +1,83 @@
+package git_test
+
+import (
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"agentapprovals/daemon/api"
+	dt "agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/export/git/remote"
+	"agentapprovals/gate"
+)
+
+// noise is binary content that does not compress.
+func noise(size int) string {
+	content := make([]byte, size)
+	rand.Read(content[100:])
+	return string(content)
+}
+
+func TestPendingObjectsAreServedToNobody(t *testing.T) {
+	r := start(t)
+	commit := r.work.Commit("page", "not approved\n")
+	r.work.Propose()
+	for _, clone := range []*dt.Repo{r.agent.Clone("aa::site"), r.Agent("b").Clone("aa::site")} {
+		contains(t, clone.Fails("fetch", "origin", commit), "not our ref")
+	}
+	// Nor can another push rest on them.
+	_, err := r.send(nil, remote.Update{Ref: remote.Heads + "other", New: commit})
+	dt.WantCode(t, err, gate.CodeInvalid)
+}
+
+func TestPendingObjectsAreDeletedWhenThePlanCloses(t *testing.T) {
+	r := start(t)
+	r.work.Commit("page", "1\n")
+	kept := r.work.Propose("origin", "main:kept")
+	onlyKept := func() bool { return len(r.held()) == 1 && filepath.Base(r.held()[0]) == kept }
+
+	r.DecideID(gate.VerbReject, r.work.Propose("origin", "main:rejected"))
+	dt.Eventually(t, "the deletion after a rejection", onlyKept)
+	_, err := r.agent.Withdraw(ctx, r.work.Propose("origin", "main:withdrawn"))
+	dt.Must(t, err)
+	dt.Eventually(t, "the deletion after a withdrawal", onlyKept)
+
+	r.Reload(r.remote.Config("site", `ttl = "1ms"`))
+	expired := r.work.Propose("origin", "main:expired")
+	dt.Eventually(t, "the deletion after an expiry", onlyKept)
+	want(t, "renewing being offered", r.Review(expired).Can(api.Renew), false)
+	_, err = r.Reviewer.Decide(ctx, api.Renew, expired, r.Review(expired).Digest)
+	contains(t, dt.WantCode(t, err, gate.CodeWrongState).Message, "was deleted")
+
+	r.Kill()
+	dt.Must(t, os.Mkdir(filepath.Join(filepath.Dir(r.held()[0]), "cutoffbyacrash"), 0o700))
+	r.Start()
+	dt.Eventually(t, "the deletion after a crash", onlyKept)
+	wantOutcome(t, r.DecideID(api.Approve, kept), gate.Applied, "")
+	r.awaitNothingHeld()
+}
+
+func TestPendingObjectsCountTowardTheQuota(t *testing.T) {
+	r := start(t, "[limits]", `stored_bytes = "3MiB"`)
+	r.work.Commit("photo", noise(2<<20))
+	first := r.work.Propose("origin", "main:first")
+	contains(t, r.work.Fails("push", "origin", "main:second"), "limits.stored_bytes")
+	// A repeat needs no room, and gets its answer although its pack is never read.
+	for range 5 {
+		want(t, "the plan of a repeat", r.work.Propose("origin", "main:first"), first)
+	}
+	r.DecideID(gate.VerbReject, first)
+	r.WantState(r.work.Propose("origin", "main:second"), gate.Pending)
+}
+
+func TestLargeReviewIsStreamedToTheOwner(t *testing.T) {
+	r := start(t)
+	var text []byte
+	for range 20_000 {
+		text = append(text, rand.Text()+"\n"...)
+	}
+	r.work.Commit("list", string(text)+"the last line\n")
+	review := r.Review(r.work.Propose())
+	contains(t, review.Contents[review.Attachments[0].Digest], "the last line")
+}
