@@ -20,6 +20,7 @@ const probeName = "agentapprovals-access-test"
 
 // CheckAccess reads the remote's refs, and begins a push that sends nothing.
 func (u *Upstream) CheckAccess(ctx context.Context, denied []string) error {
+	u.login.disconnect() // Only a new connection tests the keys.
 	readOnly := slices.Contains(denied, remote.ToolPush)
 	if u.address.Scheme == remote.File && !readOnly {
 		if err := unix.Access(u.address.Path, unix.R_OK|unix.W_OK); err != nil {

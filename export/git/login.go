@@ -82,8 +82,9 @@ func (l *login) useToken(secret, address string) error {
 	return nil
 }
 
-func (l *login) close() {
+// disconnect ends the shared SSH connection once the commands that use it have ended.
+func (l *login) disconnect() {
 	if _, err := os.Stat(l.control); err == nil {
-		_ = exec.Command("ssh", "-F", "none", "-S", l.control, "-O", "exit", "remote").Run() // It would end by itself soon.
+		_ = exec.Command("ssh", "-F", "none", "-S", l.control, "-O", "stop", "remote").Run() // It would end by itself soon.
 	}
 }

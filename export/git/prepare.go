@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/export/git/remote"
@@ -105,17 +104,6 @@ func (m *mirror) listingFor(ctx context.Context, updates []remote.Update, timeou
 	return listing, moved(listing, updates)
 }
 
-// moved returns drift if a ref does not have its old value.
-func moved(l remote.Listing, updates []remote.Update) error {
-	for _, update := range updates {
-		if now := l.Refs[update.Ref]; now != update.Old {
-			return gate.Errorf(gate.CodeDrift, "%s has moved on the remote, from %.12s to %.12s, so nothing was pushed",
-				remote.Short(update.Ref), cmp.Or(update.Old, "nothing"), cmp.Or(now, "nothing"))
-		}
-	}
-	return nil
-}
-
 func (u *Upstream) describe(push remote.Push, facts review.Facts) (made api.Preparation, err error) {
 	made = api.Preparation{
 		Before:   refValues(push.Refs, func(update remote.Update) string { return update.Old }),
@@ -132,16 +120,6 @@ func (u *Upstream) describe(push remote.Push, facts review.Facts) (made api.Prep
 		err = gate.Errorf(gate.CodeLimit, "the names of the %d files that the push changes take more than the limit of %d MiB; push it in parts", len(push.Paths), maxArgumentBytes>>20)
 	}
 	return made, err
-}
-
-// refValues returns the value that a push changes: an object's ID for each ref, or "" where there is no such ref.
-func refValues(updates []remote.Update, id func(remote.Update) string) jsontext.Value {
-	values := map[string]string{}
-	for _, update := range updates {
-		values[update.Ref] = id(update)
-	}
-	text, _ := json.Marshal(values, json.Deterministic(true)) // The names and the IDs have been checked.
-	return text
 }
 
 // summary names refs only, since a title stays in the log for good and a commit's subject may hold a secret.

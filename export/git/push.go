@@ -84,7 +84,7 @@ func (m *mirror) checkBases(ctx context.Context, p pending, r wire.Request) erro
 	}
 	dropped, err := p.Feed(ctx, repo.Revisions(bases, tips), "rev-list", "--stdin", "--max-count=1")
 	if dropped != "" {
-		return gate.Errorf(gate.CodeDrift, "the remote no longer has commit %.12s, on which this push builds and which its review left out, so nothing was pushed", dropped)
+		return gate.Errorf(gate.CodeDrift, "the remote no longer has commit %.12s, on which this push builds and which its review left out", dropped)
 	}
 	return err
 }
@@ -94,7 +94,7 @@ func (m *mirror) drift(ctx context.Context, updates []remote.Update) error {
 	if listing, err := m.list(ctx); err == nil && moved(listing, updates) != nil {
 		return moved(listing, updates)
 	}
-	return gate.Errorf(gate.CodeDrift, "a ref has moved on the remote, so nothing was pushed")
+	return gate.Errorf(gate.CodeDrift, "a ref has moved on the remote")
 }
 
 // attempt is one run of git push.
@@ -187,51 +187,4 @@ func (a attempt) refusal() string {
 		return ""
 	}
 	return strings.Join(append([]string{"the remote refused " + strings.Join(reasons[:min(len(reasons), 3)], ", ")}, a.said...), "; ")
-}
-
-// Value reads the refs that a push changes. In a read-back, a branch that has gone on from the pushed commit counts as pushed.
-func (u *Upstream) Value(ctx context.Context, r wire.Request) (jsontext.Value, error) {
-	push, m, err := u.parsePush(r)
-	if err != nil {
-		return nil, err
-	}
-	listing, err := m.list(ctx)
-	if err != nil {
-		return nil, err
-	}
-	value := refValues(push.Refs, func(update remote.Update) string {
-		now := listing.Refs[update.Ref]
-		if !r.ReadBack || err != nil || now == update.New || now == update.Old || now == "" || update.New == "" || !strings.HasPrefix(update.Ref, remote.Heads) {
-			return now
-		}
-		var built bool
-		if built, err = m.builtOn(ctx, listing, update); built {
-			return update.New
-		}
-		return now
-	})
-	if r.ReadBack {
-		m.refreshSoon(listing)
-	}
-	return value, err
-}
-
-// builtOn reports whether a branch now holds the update's new commit, and none that the update would have dropped.
-func (m *mirror) builtOn(ctx context.Context, listing remote.Listing, update remote.Update) (bool, error) {
-	if _, err := m.update(ctx, listing); err != nil {
-		return false, err
-	}
-	local := m.upstream.local(m.dir, 0)
-	holds := func(id string) (bool, error) {
-		if present, err := local.Present(ctx, []string{id}); len(present) == 0 {
-			return false, err
-		}
-		return local.IsAncestor(ctx, id, listing.Refs[update.Ref])
-	}
-	pushed, err := holds(update.New)
-	if !pushed || !update.Forced {
-		return pushed, err
-	}
-	kept, err := holds(update.Old)
-	return !kept && err == nil, err
 }

@@ -67,6 +67,7 @@ func TestMovedRefIsDrift(t *testing.T) {
 			drift, err := r.Reviewer.Drift(ctx, id)
 			dt.Must(t, err)
 			want(t, "the drift that the owner is shown", drift.Drifted, true)
+			contains(t, drift.Message, "has moved on the remote")
 			wantOutcome(t, r.DecideID(api.Approve, id), gate.Failed, gate.CodeDrift)
 			want(t, "the remote's refs", r.remote.Git("for-each-ref"), before)
 		})
@@ -116,7 +117,6 @@ func TestRemoteTakesAllRefsOrNone(t *testing.T) {
 	p := r.DecideID(api.Approve, r.work.Propose("origin", "main", "main:fix"))
 	wantOutcome(t, p, gate.Failed, "upstream_error")
 	contains(t, p.Message, "main is protected")
-	want(t, "verified", *p.Verified, true)
 	want(t, "the other branch", r.remote.ID("fix"), "")
 }
 

@@ -67,7 +67,7 @@ func (*Upstream) Done() <-chan struct{} { return nil }
 // Close returns when every git process is gone.
 func (u *Upstream) Close() {
 	u.processes.stop()
-	u.login.close()
+	u.login.disconnect()
 	os.RemoveAll(u.private)
 }
 

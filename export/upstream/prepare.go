@@ -91,9 +91,15 @@ func send(to *net.UnixConn, input io.Reader) error {
 	}
 }
 
-// Value implements plan.Preparer.
-func (s *Server) Value(ctx context.Context, tool string, arguments jsontext.Value, readBack bool) (jsontext.Value, error) {
-	r, err := s.ask(ctx, wire.Request{Op: wire.Value, Tool: tool, Arguments: arguments, ReadBack: readBack})
+// Drift implements plan.Preparer.
+func (s *Server) Drift(ctx context.Context, tool string, arguments jsontext.Value) error {
+	_, err := s.ask(ctx, wire.Request{Op: wire.Drift, Tool: tool, Arguments: arguments})
+	return err
+}
+
+// ReadBack implements plan.Preparer.
+func (s *Server) ReadBack(ctx context.Context, tool string, arguments jsontext.Value) (jsontext.Value, error) {
+	r, err := s.ask(ctx, wire.Request{Op: wire.ReadBack, Tool: tool, Arguments: arguments})
 	return r.Result, err
 }
 

@@ -123,10 +123,7 @@ func (u *Upstream) fingerprint(tools map[string]Tool, tool string) string {
 // expressions. The value is nil if the recipe does not say how to read it.
 func (u *Upstream) read(ctx context.Context, p payload) (scope, jsontext.Value, error) {
 	s, b := p.scope(), u.write(p.Tool).Before
-	if p.Prepared != nil {
-		value, err := u.value(ctx, p, false)
-		return s, value, err
-	} else if b == nil {
+	if b == nil {
 		return s, nil, nil
 	}
 	var err error

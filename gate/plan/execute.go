@@ -172,6 +172,9 @@ func (k Kind) Drift(ctx context.Context, stored gate.Payload) error {
 	if err != nil {
 		return gate.Errorf(gate.CodeDrift, "%v", err)
 	}
+	if p.Prepared != nil {
+		return u.driftOfPrepared(ctx, p)
+	}
 	_, found, err := u.current(ctx, p)
 	switch {
 	case err != nil:

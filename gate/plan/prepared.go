@@ -21,8 +21,10 @@ type Preparer interface {
 	Open(ctx context.Context, tool string, arguments jsontext.Value) (Stream, error)
 	// Prepare has the upstream check a call and hold its input. The caller reads the preview from the stream, and closes it.
 	Prepare(ctx context.Context, id, tool string, arguments jsontext.Value, input io.Reader) (api.Preparation, Stream, error)
-	// Value reads what a call changes. In a read-back, a value that builds on the call's effect counts as the value after.
-	Value(ctx context.Context, tool string, arguments jsontext.Value, readBack bool) (jsontext.Value, error)
+	// Drift refuses with CodeDrift if the value before no longer stands.
+	Drift(ctx context.Context, tool string, arguments jsontext.Value) error
+	// ReadBack reads the value that a call changes. One that builds on the call's effect counts as the value after.
+	ReadBack(ctx context.Context, tool string, arguments jsontext.Value) (jsontext.Value, error)
 	// Release deletes the inputs that are not needed.
 	Release(ctx context.Context, needed func(id string) bool) error
 	// CheckAccess returns what keeps the upstream from using its tools that are not denied, and changes nothing.
@@ -139,10 +141,16 @@ func (u *Upstream) refused(err error) error {
 	return nil
 }
 
-// value is read, for a prepared plan.
-func (u *Upstream) value(ctx context.Context, p payload, readBack bool) (jsontext.Value, error) {
-	value, err := u.Preparer.Value(ctx, p.Tool, p.Arguments, readBack)
+func (u *Upstream) readBack(ctx context.Context, p payload) (jsontext.Value, error) {
+	value, err := u.Preparer.ReadBack(ctx, p.Tool, p.Arguments)
 	return value, u.refused(err)
+}
+
+func (u *Upstream) driftOfPrepared(ctx context.Context, p payload) error {
+	if err := u.sameDefinition(ctx, p); err != nil {
+		return err
+	}
+	return u.refused(u.Preparer.Drift(ctx, p.Tool, p.Arguments))
 }
 
 // executePrepared leaves the test for drift to the call itself, so that nothing can come between the two.
@@ -154,14 +162,18 @@ func (u *Upstream) executePrepared(ctx context.Context, id string, p payload, ou
 	defer cancel()
 	reply, err := u.Server.Write(call, id, p.Tool, p.Arguments, output)
 	if err != nil && gate.Refusal(err).Code == gate.CodeDrift {
-		found, _ := u.value(ctx, p, false) // The message says enough without it.
-		return evidence{Expected: p.Before, Found: found}.of(gate.Outcome{State: gate.Failed, Code: gate.CodeDrift, Message: err.Error()})
+		found, _ := u.readBack(ctx, p) // The message says enough without it.
+		return evidence{Expected: p.Before, Found: found}.of(gate.Outcome{State: gate.Failed, Code: gate.CodeDrift, Message: "nothing was changed: " + err.Error()})
 	} else if err != nil {
 		return u.unanswered(context.Cause(call), err)
 	}
-	found, err := u.value(context.WithoutCancel(ctx), p, true)
+	found, err := u.readBack(context.WithoutCancel(ctx), p)
 	reply.JSON = nil // The message and the output hold all that it says.
-	return p.judge(reply, found, err)
+	o := p.judge(reply, found, err)
+	if o.State == gate.Failed {
+		o.Message = reply.Text
+	}
+	return o
 }
 
 // verifyPrepared can also tell that a call had no effect, since the upstream makes all of it or none.
@@ -169,7 +181,7 @@ func (u *Upstream) verifyPrepared(ctx context.Context, p payload) error {
 	if err := u.sameDefinition(ctx, p); err != nil {
 		return err
 	}
-	switch found, err := u.value(ctx, p, true); {
+	switch found, err := u.readBack(ctx, p); {
 	case err != nil || same(found, p.After):
 		return err
 	case same(found, p.Before):

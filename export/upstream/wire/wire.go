@@ -38,7 +38,8 @@ const (
 	// Open and Prepare come with a stream. The preview follows Prepare's response on it.
 	Open        Op = "open"
 	Prepare     Op = "prepare"
-	Value       Op = "value"
+	Drift       Op = "drift"
+	ReadBack    Op = "readBack"
 	Release     Op = "release"
 	CheckAccess Op = "checkAccess"
 )
@@ -54,7 +55,6 @@ type Request struct {
 	Plan      string         `json:"plan,omitempty"`
 	Tool      string         `json:"tool,omitempty"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
-	ReadBack  bool           `json:"readBack,omitzero"`
 	// Closed names the plans whose input a Release deletes.
 	Closed []string `json:"closed,omitempty"`
 	// Denied names the tools for which a CheckAccess needs no access.
@@ -79,7 +79,7 @@ type Response struct {
 	Preparation api.Preparation `json:"preparation,omitzero"`
 	// Held names the plans whose input is left after a Release.
 	Held []string `json:"held,omitempty"`
-	// Result is an MCP tool result, or the answer to Value.
+	// Result is an MCP tool result, or the answer to ReadBack.
 	Result  jsontext.Value `json:"result,omitzero"`
 	Failure *Failure       `json:"failure,omitempty"`
 }

@@ -16,7 +16,8 @@ type Preparer interface {
 	Open(ctx context.Context, r wire.Request) (serve func() error, err error)
 	// Prepare reads the input from the request's stream.
 	Prepare(ctx context.Context, r wire.Request) (made api.Preparation, preview []byte, err error)
-	Value(ctx context.Context, r wire.Request) (jsontext.Value, error)
+	Drift(ctx context.Context, r wire.Request) error
+	ReadBack(ctx context.Context, r wire.Request) (jsontext.Value, error)
 	Release(closed []string) (held []string, err error)
 	CheckAccess(ctx context.Context, denied []string) error
 }
@@ -31,8 +32,10 @@ func handlePreparer(ctx context.Context, r wire.Request, backend Preparer, out *
 		var preview []byte
 		response.Preparation, preview, err = backend.Prepare(ctx, r)
 		after = func() error { _, err := r.Stream.Write(preview); return err }
-	case wire.Value:
-		response.Result, err = backend.Value(ctx, r)
+	case wire.Drift:
+		err = backend.Drift(ctx, r)
+	case wire.ReadBack:
+		response.Result, err = backend.ReadBack(ctx, r)
 	case wire.Release:
 		response.Held, err = backend.Release(r.Closed)
 	case wire.CheckAccess:
