@@ -44,8 +44,8 @@ var addScripts = map[string]string{
 		add "${with[@]}"; grep -qF "$(hostKey ecdsa)" $table; remove
 		rm ~/.ssh/*; echo "localhost $(hostKey rsa)" | sudo tee /etc/ssh/ssh_known_hosts >/dev/null
 		add "${with[@]}"; says 'it can fetch and push'; sudo rm /etc/ssh/ssh_known_hosts
-		sudo sh -c 'cd /etc/ssh; rm ssh_host_rsa_key*; cp ssh_host_ecdsa_key ssh_host_rsa_key; systemctl restart ssh'
-		list; says 'host key'; ends 1 'upstream x cannot use its remote' sudo aactl doctor; remove`,
+		sudo sh -c 'cd /etc/ssh; rm ssh_host_rsa_key*; cp ssh_host_ecdsa_key ssh_host_rsa_key; systemctl restart ssh; systemctl stop "agentapprovals-upstream-x@*"'
+		await eval 'list; grep -q Access: out'; says 'host key is not the one'; ends 1 'upstream x cannot use its remote' sudo aactl doctor; remove`,
 	"the owner's own key": `
 		trust; newKey key; ssh-keygen -q -N secret -t ed25519 -f locked
 		refused 'Permission denied' --git $site --secret KEY=@key

@@ -43,7 +43,7 @@ func (a *app) finishGit(ctx context.Context, m *provision.Machine, draft *provis
 		result.AccessError, lines = a.awaitAccess(ctx, m, result.Upstream), nil
 	}
 	lead := "The agent can now"
-	if lines = append(lines, ""); result.AccessError != "" || draft.MadeKey() && address.IsPrefix() {
+	if lines = append(lines, ""); result.AccessError != "" {
 		lines = append(lines, "It cannot be used until the key is registered. `aactl upstream list` shows the key,", "and tests the access again.", "")
 		lead = "The agent can then"
 	}

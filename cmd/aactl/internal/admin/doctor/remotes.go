@@ -49,7 +49,7 @@ func (e *checkup) access(ctx context.Context, client *apiclient.Reviewer, u syst
 		}
 		c.fail(Broken, fix, "upstream %s cannot use its remote: %v", u, err)
 	case address.IsPrefix():
-		c.pass("upstream %s is not tested, since its address names no single repository", u)
+		c.pass("upstream %s can reach its remote; no repository below it was tested", u)
 	default:
 		c.pass("upstream %s can use its remote", u)
 	}

@@ -46,7 +46,7 @@ func (s Style) Access(u api.Upstream, missing string) []string {
 	case missing != "":
 		return s.field("Access", missing, red)
 	case strings.HasSuffix(u.Git, "/"):
-		return s.Field("Access", "not tested, since the address names no single repository")
+		return s.Field("Access", "it can reach the remote; no repository below it was tested")
 	case Denies(u, remote.ToolPush):
 		return s.Field("Access", "it can fetch")
 	}
