@@ -70,7 +70,7 @@ var addScripts = map[string]string{
 		git init -q; mkdir below; cd below; refused "No such remote" --git .
 		git remote add origin "${web/\/\////me:made-up-password@}"
 		add --git . <<<` + WriteToken + `; says "Git:      $web" 'it can fetch and push'
-		is '' "$(sudo grep -r made-up-password "$out" /etc/agentapprovals; sudo journalctl | grep made-up-password)"; remove`,
+		is '' "$({ grep -rs . "$out" /etc/agentapprovals; sudo journalctl; } | grep made-up-password)"; remove`,
 	"a table and a recipe": `
 		trust; printf '[upstream.x] # mine\ngit = "%s"\n' $site | sudo tee -a /etc/agentapprovals/config.toml >/dev/null
 		add; register <<<"$(grep ^ssh-ed25519 out)"; list; says 'it can fetch and push'
@@ -144,5 +144,4 @@ func addOnTerminal(t *testing.T, g installedGate, f *Forge) {
 	if strings.Contains(sh.screen(), WriteToken) {
 		t.Error("the token is on the screen")
 	}
-	t.Log(sh.screen())
 }

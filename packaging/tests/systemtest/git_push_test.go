@@ -13,7 +13,7 @@ const pushPrelude = launchChecks + `
 cd "$name"
 commit() { echo "$1" >"$1"; git add "$1"; git commit -qm "$1"; }
 agent() { aactl run --share . -- bash -ec "$(declare -f commit); $1" 2>>~/agent.log || { cat ~/agent.log; false; }; }
-pending() { plan=$(aactl list --json | jq -r '.[] | select(.state == "pending") | .id + " " + .digest'); test -n "$plan"; }
+pending() { plan=$(aactl list --json | jq -r '.[] | select(.state == "pending") | .proposalId + " " + .digest'); test -n "$plan"; }
 push() { agent "git push $*" >>~/agent.log & pusher=$!; await eval 'pending || ! kill -0 $pusher'; }
 approve() { aactl approve $plan >/dev/null; wait $pusher; }
 `
@@ -24,7 +24,7 @@ systemctl show 'agentapprovals*'; journalctl; cat /proc/[0-9]*/{cmdline,environ}
 
 // pause holds each push on the remote until the test has looked at the processes that carry it.
 const pause = `#!/bin/sh
-touch ~git/paused; while [ -e ~git/paused ]; do sleep 0.05; done
+touch paused; while [ -e paused ]; do sleep 0.05; done
 `
 
 func TestGitPush(t *testing.T) {
@@ -37,7 +37,7 @@ func TestGitPush(t *testing.T) {
 			"ssh":   {f.SSH, f.AddSSH},
 			"https": {f.HTTPS, f.AddHTTPS},
 			"path": {f.Path, func(t testing.TB, upstream, repo string) {
-				f.Git(t, repo, "init -q --shared=group")
+				f.Git(t, repo, "init -q --bare --shared=group")
 				g.Must(t, Owner, "cd "+repo+"; "+addUpstream+upstream+" --git .")
 			}},
 		} {
@@ -49,7 +49,7 @@ func TestGitPush(t *testing.T) {
 				f.Create(t, name, "~owner/"+name)
 				route.add(t, name, name)
 				f.Git(t, name, "branch theirs main")
-				g.Write(t, f.Path(name)+"/hooks/pre-receive", 0o755, []byte(strings.ReplaceAll(pause, "~git", f.Path(name))))
+				g.Write(t, f.Path(name)+"/hooks/pre-receive", 0o755, []byte(pause))
 
 				script(`agent 'git fetch -q; git rev-parse origin/theirs'; push origin main; pending
 					aactl show ${plan% *} | grep -q '+two'; is 1d "$(grep -o 1d /etc/agentapprovals/upstreams/$name.toml)"

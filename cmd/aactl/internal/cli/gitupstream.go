@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 
 	"agentapprovals/cmd/aactl/internal/admin/provision"
 	"agentapprovals/cmd/aactl/internal/review/prompt"
@@ -30,6 +31,14 @@ func (a *app) confirmer() func(question string, before ...string) (bool, error) 
 	}
 }
 
+// firstTest returns u as `upstream add` first shows it. That a new key is refused is no fault, and needs none of git's words.
+func firstTest(draft *provision.Draft, u provision.Upstream) provision.Upstream {
+	if draft.MadeKey() && strings.Contains(u.AccessError, "Permission denied (") {
+		u.AccessError = "none yet, since the remote does not know the new key"
+	}
+	return u
+}
+
 // finishGit ends `upstream add` for a git upstream. lines say what was added.
 func (a *app) finishGit(ctx context.Context, m *provision.Machine, draft *provision.Draft, result added, lines []string) error {
 	address, _ := remote.Parse(result.Git) // The draft has parsed it.
@@ -44,7 +53,7 @@ func (a *app) finishGit(ctx context.Context, m *provision.Machine, draft *provis
 	}
 	lead := "The agent can now"
 	if lines = append(lines, ""); result.AccessError != "" {
-		lines = append(lines, "It cannot be used until the key is registered. `aactl upstream list` shows the key,", "and tests the access again.", "")
+		lines = append(lines, "It cannot be used until the key is registered. To see the key and test the", "access again, run `aactl upstream list`.", "")
 		lead = "The agent can then"
 	}
 	source := "aa::" + result.Name
@@ -60,13 +69,12 @@ func (a *app) finishGit(ctx context.Context, m *provision.Machine, draft *provis
 }
 
 func registerLines(address remote.Address) []string {
-	host, user := escape.Line(address.Host), escape.Line(address.User)
+	host := "Register this new public key on " + escape.Line(address.Host) + ","
 	if address.IsPrefix() {
-		return []string{"Register this new public key on " + host + ", for an account that can write to these",
-			"repositories. A forge's deploy key would serve only one of them."}
+		return []string{host, "for an account that can write to these repositories. A deploy key serves only one."}
 	}
-	return []string{"Register this new public key on " + host + " as a deploy key with write access, in the",
-		"repository's settings. On a plain server, add it to ~" + user + "/.ssh/authorized_keys."}
+	return []string{host, "as a deploy key with write access in the repository's settings.",
+		"On a plain server, add it to ~" + escape.Line(address.User) + "/.ssh/authorized_keys."}
 }
 
 // awaitAccess tests the access at each Enter, until it works or the owner gives up. It returns what is still missing.

@@ -126,7 +126,7 @@ func (a *app) addUpstream(ctx context.Context, r provision.Request, yes bool) er
 		}
 	}
 	result, style := added{u, setup.RegisterUpstream(ctx, r.Name)}, a.out.style()
-	lines := slices.Concat([]string{"Added " + r.Name + "."}, a.upstreamLines(u), style.Field("Host key", draft.HostKey), style.Field("Config", draft.ConfigFile()))
+	lines := slices.Concat([]string{"Added " + r.Name + "."}, a.upstreamLines(firstTest(draft, u)), style.Field("Host key", draft.HostKey), style.Field("Config", draft.ConfigFile()))
 	for _, note := range draft.Notes {
 		lines = append(lines, style.Field("Note", note)...)
 	}
