@@ -80,7 +80,7 @@ func (f *Forge) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 	r.Header.Del("Authorization")
 	backend := cgi.Handler{
-		Path: "/usr/bin/nsenter", Dir: "/", Env: []string{"GIT_PROJECT_ROOT=" + forgeHome, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=git", "PATH=/usr/bin:/bin"},
+		Path: "/usr/bin/nsenter", Dir: "/", Stderr: io.Discard, Env: []string{"GIT_PROJECT_ROOT=" + forgeHome, "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=git", "PATH=/usr/bin:/bin"},
 		Args: []string{"--target", f.m.leader, "--all", "setpriv", "--reuid=git", "--regid=git", "--clear-groups", "git", "http-backend"},
 	}
 	backend.ServeHTTP(w, r)

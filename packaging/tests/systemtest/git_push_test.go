@@ -13,8 +13,8 @@ const pushPrelude = launchChecks + `
 cd "$name"
 commit() { echo "$1" >"$1"; git add "$1"; git commit -qm "$1"; }
 agent() { aactl run --share . -- bash -ec "$(declare -f commit); $1" 2>>~/agent.log || { cat ~/agent.log; false; }; }
-pending() { plan=$(aactl list --json | jq -r '.[] | select(.state == "pending") | .proposalId + " " + .digest'); test -n "$plan"; }
-push() { agent "git push $*" >>~/agent.log & pusher=$!; await eval 'pending || ! kill -0 $pusher'; }
+pending() { plan=$(aactl list --json | jq -r --arg name "$name" '.[] | select(.state == "pending" and (.title | startswith($name))) | .proposalId + " " + .digest'); test -n "$plan"; }
+push() { agent "git push $*" & pusher=$!; await eval 'pending || ! kill -0 $pusher'; }
 approve() { aactl approve $plan >/dev/null; wait $pusher; }
 `
 
@@ -52,7 +52,7 @@ func TestGitPush(t *testing.T) {
 				g.Write(t, f.Path(name)+"/hooks/pre-receive", 0o755, []byte(pause))
 
 				script(`agent 'git fetch -q; git rev-parse origin/theirs'; push origin main; pending
-					aactl show ${plan% *} | grep -q '+two'; is 1d "$(grep -o 1d /etc/agentapprovals/upstreams/$name.toml)"
+					aactl show ${plan% *} >~/shown; grep -q '^+.* two' ~/shown; grep -q '(23h.* left)' ~/shown
 					is one "$(sudo -u git git -C /srv/git/$name.git log -1 --format=%s)"
 					approve & await sudo test -e /srv/git/$name.git/paused
 					aactl run -- bash -c "` + agentLooks + `" >~/seen 2>&1; sudo -u aa-agent -i bash <<<"` + agentLooks + `" >>~/seen 2>&1
@@ -105,7 +105,7 @@ func pushSubmodule(t *testing.T, g installedGate, f *Forge) {
 	script(`git reset -q --hard HEAD~; git -C lib reset -q --hard HEAD~
 		` + addUpstream + `all --git ` + strings.TrimSuffix(f.HTTPS(""), ".git") + ` <<<` + WriteToken + ` | grep 'aa::all/REPO'
 		agent 'git pull -q --ff-only --no-recurse-submodules origin main; git submodule -q update; test -e lib/new; cd lib; git switch -qc fix; commit fix'
-		agent 'git -C lib push -q origin fix' & pusher=$!; await pending; approve`)
+		agent 'git -C lib push -q origin fix' & pusher=$!; name=all; await pending; approve`)
 	if got := f.Git(t, "lib", "log -1 --format=%s fix"); got != "fix" {
 		t.Errorf("the submodule's branch is at %q", got)
 	}
