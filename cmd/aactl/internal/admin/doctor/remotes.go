@@ -23,7 +23,7 @@ func (e *checkup) remotes(ctx context.Context, client *apiclient.Reviewer, agent
 			continue // The config check reports an error.
 		}
 		address, _ := remote.Parse(table.Git) // The access test reports an error.
-		e.access(ctx, client, u, address)
+		e.access(ctx, client, u, address, accessFix(address.Scheme, table.File.Path))
 		if address.Scheme == remote.File {
 			for _, agent := range agents {
 				e.pathRemote(ctx, agent, u, address)
@@ -32,21 +32,22 @@ func (e *checkup) remotes(ctx context.Context, client *apiclient.Reviewer, agent
 	}
 }
 
-var accessFixes = map[remote.Scheme]string{
-	remote.SSH:  "register the key that `aactl upstream list` shows, with write access; if the server or its host key has changed, remove the upstream and add it again",
-	remote.File: "let the upstream's account write to the repository",
+func accessFix(scheme remote.Scheme, file string) string {
+	switch scheme {
+	case remote.SSH:
+		return "register the key that `aactl upstream list` shows, with write access; or, if the server's key has really changed, correct host_key in " + file + " and run `" + reloadService + "`"
+	case remote.File:
+		return "let the upstream's account write to the repository"
+	}
+	return "give the token write access, or remove the upstream and add it again with a new token"
 }
 
-func (e *checkup) access(ctx context.Context, client *apiclient.Reviewer, u system.Upstream, address remote.Address) {
+func (e *checkup) access(ctx context.Context, client *apiclient.Reviewer, u system.Upstream, address remote.Address, fix string) {
 	ctx, cancel := context.WithTimeout(ctx, upstreamTimeout)
 	defer cancel()
 	c := e.check("git-access", "")
 	switch err := client.CheckAccess(ctx, string(u)); {
 	case err != nil:
-		fix, ok := accessFixes[address.Scheme]
-		if !ok {
-			fix = "give the token write access, or remove the upstream and add it again with a new token"
-		}
 		c.fail(Broken, fix, "upstream %s cannot use its remote: %v", u, err)
 	case address.IsPrefix():
 		c.pass("upstream %s can reach its remote; no repository below it was tested", u)

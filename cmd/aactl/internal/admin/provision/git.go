@@ -77,6 +77,8 @@ func (d *Draft) draftGit(ctx context.Context, values system.TableValues) (err er
 		return errors.New("a path needs no --secret")
 	case len(d.secrets) > 1:
 		return errors.New("a git upstream takes one --secret: its SSH key, or its token")
+	case values["secret_env"] != nil && !isVariable(values.String("secret_env")):
+		return errors.New("secret_env takes the name of a variable, never its value")
 	case scheme == remote.File:
 		return nil
 	case scheme == remote.SSH:
@@ -140,6 +142,9 @@ func (m *Machine) draftPath(ctx context.Context, d *Draft) error {
 		d.readOnly = []string{system.Resolved(path)}
 	} else {
 		d.Write = append(d.Write, path)
+	}
+	if info.Mode().Perm()&0o002 != 0 {
+		d.Notes = append(d.Notes, "any account that reaches the remote can write to it without approval; `sudo aactl doctor` tells whether an agent does")
 	}
 	if d.User == "" {
 		if account, err := m.account(ctx, fmt.Sprint(info.Sys().(*syscall.Stat_t).Uid)); err == nil {
