@@ -32,7 +32,7 @@ func startCatFile(ctx context.Context, git repo.Repo, withContent bool) *catFile
 		mode = "--batch"
 	}
 	// git streams a file above this size, and holds a smaller one in memory.
-	git.Git = append(slices.Clone(git.Git), "-c", "core.bigFileThreshold=8m")
+	git.Options = append(slices.Clone(git.Options), "-c", "core.bigFileThreshold=8m")
 	c := &catFile{questions, output, bufio.NewReaderSize(output, 32<<10), withContent, make(chan struct{})}
 	go func() {
 		defer close(c.done)
