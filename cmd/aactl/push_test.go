@@ -44,7 +44,7 @@ func TestApprovePush(t *testing.T) {
 	work.Write("f\xff", "caf\xe9\n")
 	old, tip := work.ID("HEAD"), work.Commit("app", strings.Repeat("line\n", 40))
 	id := work.Propose()
-	ref := fmt.Sprintf("Branch:   main (default): %.12s → %.12s, fast-forward, 1 new commit\n", old, tip)
+	ref := fmt.Sprintf("Branch:   main (default): %.12s → %.12s, fast-forward\n", old, tip)
 
 	shown := d.run(0, "show", id)
 	wantInOrder(t, shown, "Warning:  .github/workflows/0.yml is a CI", "and 1 more", `f\xFF has hidden`, "Remote:   "+remote.URL, ref, "1 commit:", "Change app",

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,7 +51,7 @@ func (s Style) pushInShort(p *review.Push) []string {
 		rows = append(rows, s.Field("Also", Count(more, "more ref"))...)
 	}
 	if len(p.Ranges) == 1 {
-		rows = append(rows, s.Field("Change", Totals(p.Ranges[0].Review))...)
+		rows = append(rows, s.Field("Change", Count(len(p.Ranges[0].Commits), "commit")+", "+Totals(p.Ranges[0].Review))...)
 	}
 	return rows
 }
@@ -84,22 +85,18 @@ func (s Style) ref(r *review.Ref, commits int) []string {
 	} else if r.Default {
 		name += " (default)"
 	}
-	change, brings, color := fmt.Sprintf("%.12s → %.12s", r.Old, r.New), Count(commits, "new commit"), plain
-	if commits == 0 {
-		brings = "no new commits"
-	}
-	if r.Base != "" && commits > 0 {
-		brings = Count(commits, "commit") + " that " + remote.Short(r.Base) + " lacks"
-	}
+	change, color := fmt.Sprintf("%.12s → %.12s", cmp.Or(r.Old, "new"), cmp.Or(r.New, "deleted")), plain
 	switch {
 	case r.New == "":
-		change, color = fmt.Sprintf("%.12s → deleted", r.Old), red
-	case r.Old == "":
-		change = fmt.Sprintf("new → %.12s, %s", r.New, brings)
+		color = red
 	case r.Forced:
-		change, color = change+", forced, "+brings, red
-	default:
-		change += ", fast-forward, " + brings
+		change, color = change+", forced", red
+	case r.Old != "":
+		change += ", fast-forward"
+	case r.Base != "" && commits == 0:
+		change += ", which " + remote.Short(r.Base) + " has"
+	case r.Base != "":
+		change += ", compared with " + remote.Short(r.Base)
 	}
 	return s.field(label, name+": "+change, color)
 }
