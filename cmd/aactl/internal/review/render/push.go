@@ -94,7 +94,7 @@ func (s Style) ref(r *review.Ref, commits int) []string {
 	case r.Old != "":
 		change += ", fast-forward"
 	case r.Base != "" && commits == 0:
-		change += ", which " + remote.Short(r.Base) + " has"
+		change += ", no new commits"
 	case r.Base != "":
 		change += ", compared with " + remote.Short(r.Base)
 	}
