@@ -35,7 +35,10 @@ func (s Style) push(p *review.Push) []string {
 	}
 	shown := map[string]bool{}
 	for _, r := range p.Ranges {
-		rows = append(rows, slices.Concat(s.rangeHeading(p, r.Refs), s.diffs(r.Review, r.Forced, shown))...)
+		if len(p.Ranges) > 1 {
+			rows = append(rows, s.rangeHeading(p, r.Refs)...)
+		}
+		rows = append(rows, s.diffs(r.Review, r.Forced, shown)...)
 	}
 	return rows
 }
