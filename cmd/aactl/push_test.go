@@ -96,12 +96,13 @@ func TestInboxShowsARewindAtAnyWidth(t *testing.T) {
 
 	p := d.inbox(id)
 	// Each width breaks the warning at another place.
-	for columns, firstRow := range map[int]string{44: "main is\n", 80: "1 commit:\n", 160: "Change theirs.\n"} {
-		p.resize(columns, 80)
-		p.shows(firstRow, "rewound", "- "+lost[:12], "First release", "Deleted:  theirs", "Digest:")
+	for _, at := range []struct {
+		columns int
+		rowEnd  string
+	}{{44, "main is\n"}, {80, "and loses 1 commit:\n"}, {160, "commit: " + lost[:12] + " Change theirs.\n"}} {
+		p.resize(at.columns, 80)
+		p.shows(at.rowEnd, "rewound", "- "+lost[:12], "First release", "Deleted:  theirs", "Digest:")
 	}
-	p.resize(80, 80)
-	p.sync()
 	p.confirm("a", "Approve "+id)
 	p.shows(id + " is applied and verified")
 	d.WantState(id, gate.Applied)

@@ -122,6 +122,10 @@ func TestPush(t *testing.T) {
 			script:  `git init -q --bare .git/mirror; git branch -m trunk; git switch -qc x; commit a`,
 			outline: "branch trunk at base|branch x at a|tag old at base|trunk: base|x: a", paths: "a base",
 		},
+		"SHA-256": {
+			script:  `rm -rf .git; git init -q -b main --object-format=sha256; commit d/a; git tag old` + publish + `git mv d/a d/b; git commit -qm b`,
+			outline: "branch main at b|main: b", paths: "d/a d/b",
+		},
 		"a tag of an old commit": {script: `commit a` + publish + `git tag v1 HEAD~`, outline: "tag v1 at base", fromDefault: true},
 		"a rewind that reverts CI": {
 			script:  `commit .circleci/x; commit a` + publish + `git reset -q --hard HEAD~2`,
