@@ -118,7 +118,8 @@ func (d *Daemon) Serve(ctx context.Context, agent, reviewer *net.UnixListener) e
 	for _, server := range []*http.Server{agents, reviewers} {
 		closed := make(chan struct{})
 		server.RegisterOnShutdown(func() { close(closed) })
-		servers.Go(func() { _ = server.Shutdown(grace) })
+		// Close cuts off a stream, which could otherwise keep its upstream, and so the daemon, from ending.
+		servers.Go(func() { _, _ = server.Shutdown(grace), server.Close() })
 		<-closed
 	}
 	d.gate.Close()

@@ -32,7 +32,7 @@ func (c *change) checkLimits(p Proposal) error {
 func (g *Gate) checkQuota(agent string, used Usage, more int64) error {
 	if limit := g.policy.Load().MaxStoredBytes; more > limit-used.StoredBytes {
 		return Errorf(CodeLimit, "agent %s has stored %d bytes that the owner has not approved, and limits.stored_bytes is %d, so there is no room for this; "+
-			"ask the owner to free some with `aactl prune --before now`", agent, used.StoredBytes, limit)
+			"withdraw a large plan that is pending, or ask the owner to free some with `aactl prune --before now`", agent, used.StoredBytes, limit)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package git_test
 
 import (
 	"crypto/rand"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -80,4 +81,26 @@ func TestLargeReviewIsStreamedToTheOwner(t *testing.T) {
 	r.work.Commit("list", string(text)+"the last line\n")
 	review := r.Review(r.work.Propose())
 	contains(t, review.Contents[review.Attachments[0].Digest], "the last line")
+}
+
+func TestStalledPushHoldsUpNeitherOthersNorAStop(t *testing.T) {
+	r := start(t)
+	commit := r.work.Commit("page", "1\n")
+	input, stalled := io.Pipe()
+	defer stalled.Close()
+	ended := make(chan error, 1)
+	go func() {
+		_, err := r.agent.CallWithInput(ctx, "site", remote.ToolPush, []byte(`{"refs":[{"ref":"refs/heads/slow","new":"`+commit+`"}]}`), input)
+		ended <- err
+	}()
+	_, err := stalled.Write([]byte("PACK"))
+	dt.Must(t, err)
+	dt.Eventually(t, "the stalled push's quarantine", func() bool { return len(r.held()) == 1 })
+
+	wantOutcome(t, r.DecideID(api.Approve, r.work.Propose()), gate.Applied, "")
+	r.Stop()
+	stalled.Close()
+	want(t, "the stalled push failing", <-ended != nil, true)
+	r.Start()
+	r.awaitNothingHeld()
 }
