@@ -44,6 +44,10 @@ var guards = []guard{
 	{4, "one yes has one asker", "gate/proposer.go", "p.Asker != asker", "false", "daemon", "TestKeysAndCheckpointsHoldWithinOneProject"},
 	{4, "one spelling of a key", "gate/plan/spelling.go", `other != ""`, "false", "daemon", "TestKeyInAnotherCaseIsInvalidAtAnyDepth"},
 	{4, "plan fingerprint", "gate/plan/execute.go", "now != p.Fingerprint", "false", "daemon", "TestDriftMakesNoCall"},
+	{4, "push has a lease", "export/git/push.go", `"--force-with-lease="+update.Ref+":"+update.Old`, `"--force"`, "export/git", "TestMovedRefIsDrift"},
+	{4, "push is atomic", "export/git/push.go", `"--atomic"`, `"--no-atomic"`, "export/git", "TestRemoteTakesAllRefsOrNone"},
+	{4, "purged history stays out", "export/git/push.go", `dropped != ""`, "false", "export/git", "TestPurgedHistoryIsNotPutBack"},
+	{4, "name stays below a prefix", "export/git/mirror.go", "u.checkBelow(name)", "error(nil)", "export/git", "TestNameCannotLeaveAPrefix"},
 	{4, "edit keeps the fingerprint", "gate/plan/draft.go", "p.Fingerprint != now", "false", "daemon", "TestEditChangesOnlyArguments"},
 	{4, "yes is for what was shown", "cmd/aactl/internal/cli/approve.go", "cmd.Context(), r.ID, r.Digest)", "cmd.Context(), r.ID, func() string { t, _ := a.target(cmd.Context(), args); return t.digest }())", "cmd/aactl", "TestYesIsBoundToTheDigestShown"},
 
@@ -87,6 +91,9 @@ var guards = []guard{
 
 	{9, "pending limit", "gate/limits.go", "case used.Pending >= limit:", "case false:", "daemon", "TestPendingLimitIsPerAgent"},
 	{9, "quota", "gate/limits.go", "more > limit-used.StoredBytes", "false", "daemon", "TestQuotaCountsWhatTheOwnerHasNotApproved"},
+	{9, "pending objects are charged", "gate/propose.go", "if s.Input != nil {", "if false {", "export/git", "TestPendingObjectsCountTowardTheQuota"},
+	{9, "pending objects are deleted", "gate/input.go", "c.AfterCommit(c.gate.wakeReleaser)", "", "export/git", "TestPendingObjectsAreDeletedWhenThePlanCloses"},
+	{9, "pack limit", "gate/plan/prepared.go", "in.left < 0", "false", "export/git", "TestBadPushIsRefusedAndLeavesNothing"},
 	{9, "repeat limit", "gate/repeat.go", "n > maxAliases", "n < 0", "gate", "TestRepeatsUnderNewKeysAreLimited"},
 	{9, "request rate", "daemon/quota.go", "!q.requests.Allow()", "false", "daemon", "TestRateLimitIsPerAgent"},
 	{9, "waiter limit", "daemon/waiting.go", "> int64(limit)", "< -int64(limit)", "daemon", "TestWaiterThatHangsUpFreesItsSlot"},
@@ -97,5 +104,6 @@ var guards = []guard{
 	{11, "replies are masked", upstreamPackage + "/internal/serve/respond.go", "r.secrets.JSON(result)", "result, error(nil)", upstreamPackage, "TestSecretIsMaskedInAllThatLeavesTheUnit"},
 	{11, "standard error is masked", upstreamPackage + "/internal/serve/serve.go", "u.secrets.Copy(u.stderr, stderr)", "_, _ = io.Copy(u.stderr, stderr)", upstreamPackage, "TestSecretIsMaskedInAllThatLeavesTheUnit"},
 	{11, "mask is not written back", upstreamPackage + "/internal/serve/serve.go", "placeholder.Contains(string(r.Arguments))", "false", upstreamPackage, "TestMaskIsNeverWrittenBack"},
+	{11, "git token is masked", upstreamPackage + "/internal/serve/config.go", "os.Getenv(address.SecretEnv)", `""`, "export/git", "TestTokenStaysInTheUpstream"},
 	{11, "errors name no command", upstreamPackage + "/internal/mcpclient/client.go", "return nil, serve.ErrSeeLog", "return nil, err", "daemon", "TestOnlyTheOwnerLearnsAnUpstreamsAddress"},
 }
