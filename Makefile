@@ -16,7 +16,7 @@ AS_ROOT := $(if $(SUDO),-exec 'sudo env "PATH=$(PATH):/usr/sbin:/sbin"')
 OWNER :=
 PURGE :=
 
-.PHONY: bench soak build try try-plans test-servers test vet lint typecheck clean test-hosts test-system install uninstall package manual
+.PHONY: bench soak build try try-plans try-push test-servers test vet lint typecheck clean test-hosts test-system install uninstall package manual
 
 build:
 	$(BUILD) -o bin/ $(PROGRAMS:%=./cmd/%)
@@ -29,6 +29,9 @@ try: build
 
 try-plans: build
 	@go run ./packaging/try -bin bin -plans packaging/recipes/adsandbox.toml
+
+try-push: build
+	@go run ./packaging/try -bin bin -push
 
 # The MCP servers from npm that some tests put behind the gate. Without them, those tests are skipped.
 test-servers:

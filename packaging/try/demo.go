@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,7 +20,7 @@ import (
 	"agentapprovals/gate"
 )
 
-// demo is a throwaway daemon with one cooperative agent, whose adapter is connected.
+// demo is a throwaway daemon with one cooperative agent.
 type demo struct {
 	api.Layout
 	bin     string
@@ -27,8 +28,8 @@ type demo struct {
 	session *mcp.ClientSession
 }
 
-// startDemo gives the daemon config, and the adapter adapterArgs. The caller closes the demo.
-func startDemo(ctx context.Context, bin string, config []byte, adapterArgs ...string) (*demo, error) {
+// newDemo makes the daemon's folder, and starts nothing. The caller closes the demo.
+func newDemo(bin string) (*demo, error) {
 	bin, err := filepath.Abs(bin)
 	if err != nil {
 		return nil, err
@@ -37,15 +38,26 @@ func startDemo(ctx context.Context, bin string, config []byte, adapterArgs ...st
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a folder for the daemon: %w", err)
 	}
-	d := &demo{Layout: api.NewLayout(dir), bin: bin}
-	if err := d.start(ctx, config, adapterArgs); err != nil {
+	return &demo{Layout: api.NewLayout(dir), bin: bin}, nil
+}
+
+// startDemo gives the daemon config, and connects an adapter with adapterArgs. The caller closes the demo.
+func startDemo(ctx context.Context, bin string, config []byte, adapterArgs ...string) (*demo, error) {
+	d, err := newDemo(bin)
+	if err != nil {
+		return nil, err
+	}
+	if err = d.start(config); err == nil {
+		err = d.connect(ctx, adapterArgs)
+	}
+	if err != nil {
 		d.close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *demo) start(ctx context.Context, config []byte, adapterArgs []string) error {
+func (d *demo) start(config []byte) error {
 	if err := os.WriteFile(d.Config, config, 0o600); err != nil {
 		return err
 	}
@@ -56,6 +68,10 @@ func (d *demo) start(ctx context.Context, config []byte, adapterArgs []string) e
 	if out, err := add.CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot add the agent: %w: %s", err, strings.TrimSpace(string(out)))
 	}
+	return nil
+}
+
+func (d *demo) connect(ctx context.Context, adapterArgs []string) error {
 	adapter := d.command("agentapprovals-mcp", adapterArgs...)
 	adapter.Stderr = os.Stderr
 	client := mcp.NewClient(&mcp.Implementation{Name: "try", Version: api.Version}, nil)
@@ -111,13 +127,18 @@ func (d *demo) close() {
 
 func (d *demo) tokenFile() string { return filepath.Join(d.State, "agent-token") }
 
-// command overrides all three variables, so that no program reaches a daemon that the user keeps.
 func (d *demo) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(d.bin, program), args...)
-	cmd.Env = append(os.Environ(), api.EnvServiceDir+"="+d.State, api.EnvTokenFile+"="+d.tokenFile(), api.EnvAgentSocket+"=")
-	// A recipe names its server with no folder.
-	cmd.Env = append(cmd.Env, "PATH="+d.bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	cmd.Env = d.environment()
 	return cmd
+}
+
+// environment overrides what could lead a program to a daemon or a repository that the user keeps.
+func (d *demo) environment() []string {
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "GIT_") })
+	env = append(env, api.EnvServiceDir+"="+d.State, api.EnvTokenFile+"="+d.tokenFile(), api.EnvAgentSocket+"=")
+	// A recipe names its server with no folder, and git looks for its helper on the PATH.
+	return append(env, "PATH="+d.bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
 }
 
 // call calls a tool that returns a proposal, as the agent.

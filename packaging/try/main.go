@@ -1,6 +1,6 @@
 // Command try walks a new user through an approval, with the real programs and a throwaway daemon.
 //
-// It plays the agent over MCP and leaves the owner's part to aactl, so nothing it shows is staged.
+// It plays the agent over MCP or with git, and leaves the owner's part to aactl, so nothing it shows is staged.
 package main
 
 import (
@@ -20,20 +20,24 @@ func run() int {
 	bin := flag.String("bin", "bin", "the `folder` that holds the built programs")
 	config := flag.String("config", "", "a config.toml `file` for the daemon")
 	recipe := flag.String("plans", "", "walk through plans instead, with adsandbox's recipe `file`")
+	push := flag.Bool("push", false, "walk through a git push instead")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: try [-bin FOLDER] [-config FILE] [FILE.md]\n       try [-bin FOLDER] -plans RECIPE")
+		fmt.Fprintln(os.Stderr, "Usage: try [-bin FOLDER] [-config FILE] [FILE.md]\n       try [-bin FOLDER] -plans RECIPE\n       try [-bin FOLDER] -push")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() > 1 || *recipe != "" && (flag.NArg() > 0 || *config != "") {
+	if flag.Parse(); flag.NArg() > 1 || (*recipe != "" || *push) && (flag.NArg() > 0 || *config != "") || *recipe != "" && *push {
 		flag.Usage()
 		return 2
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	var err error
-	if *recipe != "" {
+	switch {
+	case *push:
+		err = tryPush(ctx, *bin)
+	case *recipe != "":
 		err = tryPlans(ctx, *bin, *recipe)
-	} else {
+	default:
 		err = tryDocument(ctx, *bin, *config, flag.Arg(0))
 	}
 	if err != nil {

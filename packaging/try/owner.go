@@ -23,7 +23,7 @@ const undecided = "nothing was decided; to say no"
 
 // aactl runs a command as the owner, on the user's own terminal.
 func (d *demo) aactl(ctx context.Context, args ...string) error {
-	fmt.Printf("owner$ aactl %s\n", strings.Join(args, " "))
+	fmt.Printf("owner$ aactl %s\n", commandLine(args))
 	cmd := d.command("aactl", args...)
 	var stderr strings.Builder
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, io.MultiWriter(os.Stderr, &stderr)

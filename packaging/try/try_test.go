@@ -128,7 +128,7 @@ func TestOnATerminal(t *testing.T) {
 }
 
 func TestNoEndsTheWalkWell(t *testing.T) {
-	for want, args := range map[string][]string{"nothing was exported": nil, "no call was made": plans(t)} {
+	for want, args := range map[string][]string{"nothing was exported": nil, "no call was made": plans(t), "nothing was pushed": push(t)} {
 		cmd, tmp := command(t, args...)
 		if out := answer(t, cmd, "n\n", 0); !strings.Contains(out, want) {
 			t.Errorf("%q is missing from:\n%s", want, out)
@@ -157,8 +157,18 @@ func plans(t *testing.T) []string {
 	return []string{"-plans", recipe}
 }
 
-func TestPlans(t *testing.T) {
-	cmd, tmp := command(t, plans(t)...)
+func push(t *testing.T) []string {
+	t.Helper()
+	dt.NeedProgram(t, "git")
+	dt.Program(t, "git-remote-aa")
+	return []string{"-push"}
+}
+
+// wantWalk runs a walk-through with no terminal, and fails unless it shows each of parts in turn.
+func wantWalk(t *testing.T, args []string, parts ...string) {
+	t.Helper()
+	cmd, tmp := command(t, args...)
+	cmd.Env = append(cmd.Env, "GIT_DIR="+filepath.Join(tmp, "unused.git"), "AA_WAIT=0s")
 	_, err := cmd.StdinPipe() // It stays open and silent, so a read of it would never end.
 	dt.Must(t, err)
 	out, err := cmd.CombinedOutput()
@@ -166,11 +176,20 @@ func TestPlans(t *testing.T) {
 		t.Fatalf("ended with %v:\n%s", err, out)
 	}
 	rest := string(out)
-	for _, want := range []string{"$40 a day", "$80 a day", "the cap is $150", "40 → 55", "applied.", "the target changed", "55 → 40", "$40 a day", "$95 a day"} {
+	for _, want := range parts {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {
 			t.Fatalf("%q is missing or out of order in:\n%s", want, out)
 		}
 	}
 	wantNothingLeft(t, tmp)
+}
+
+func TestPlans(t *testing.T) {
+	wantWalk(t, plans(t), "$40 a day", "$80 a day", "the cap is $150", "40 → 55", "applied.", "the target changed", "55 → 40", "$40 a day", "$95 a day")
+}
+
+func TestPush(t *testing.T) {
+	wantWalk(t, push(t), "Cloning into", "aactl approve", workflow, "The owner's reason: "+reason, "[remote rejected]",
+		"git push", reason, "on Sundays", "approved and applied", "main -> main", "remote$", "Correct the opening hours")
 }

@@ -41,14 +41,18 @@ func ClientFromEnv() *Client {
 // origin returns where a call comes from. Over HTTP the caller did not start the adapter and may work
 // in any folder, so only the host's name is known.
 func (c *Client) origin(request *mcp.CallToolRequest) gate.Origin {
-	dir, host := c.workDir, ""
+	dir := c.workDir
 	if httpHeader(request) != nil {
 		dir = ""
 	}
+	return apiclient.FindOrigin(dir, hostName(request))
+}
+
+func hostName(request *mcp.CallToolRequest) string {
 	if info := request.ClientInfo(); info != nil {
-		host = info.Name
+		return info.Name
 	}
-	return apiclient.FindOrigin(dir, host)
+	return ""
 }
 
 // httpHeader returns nil for a call on stdio.

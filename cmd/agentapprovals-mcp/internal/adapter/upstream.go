@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -34,6 +35,8 @@ type upstream struct {
 	catalog *catalog
 	// hasOutputSchema holds the names of the reads that were listed with the upstream's own output schema.
 	hasOutputSchema sync.Map
+	// notGit is set once the upstream is known to take plain calls, which then cost no further request.
+	notGit atomic.Bool
 }
 
 func newUpstream(client *Client, name string, plan *jsonschema.Schema) *upstream {
@@ -61,8 +64,13 @@ func (u *upstream) serve(own []tool, changed func()) mcp.Middleware {
 
 func (u *upstream) list(ctx context.Context, own []*mcp.Tool, changed func()) []*mcp.Tool {
 	offered, err := u.catalog.list(ctx, changed)
+	git := slices.ContainsFunc(offered, func(t api.Tool) bool { return t.Stream })
+	u.notGit.Store(len(offered) > 0 && !git)
 	var all []*mcp.Tool
 	for _, t := range offered {
+		if t.Stream && t.Read {
+			continue // Only git can speak a fetch.
+		}
 		definition, defineErr := u.define(t)
 		if defineErr == nil {
 			all = append(all, definition)
@@ -70,6 +78,9 @@ func (u *upstream) list(ctx context.Context, own []*mcp.Tool, changed func()) []
 		err = cmp.Or(err, defineErr)
 	}
 	for _, t := range own {
+		if git && t.Name == undoTool {
+			continue
+		}
 		if err != nil {
 			described := *t
 			described.Description += fmt.Sprintf(" Tools of %s are missing from this list, and are added once this is resolved: %s", u.name, escape.Line(u.client.explain(err).Message))
@@ -82,6 +93,9 @@ func (u *upstream) list(ctx context.Context, own []*mcp.Tool, changed func()) []
 
 // define returns a read as the upstream defines it, and any other tool as a proposal.
 func (u *upstream) define(t api.Tool) (*mcp.Tool, error) {
+	if t.Stream {
+		return u.pushTool(t).definition(), nil
+	}
 	var d struct {
 		Title       string               `json:"title"`
 		Description string               `json:"description"`
@@ -105,10 +119,7 @@ func (u *upstream) define(t api.Tool) (*mcp.Tool, error) {
 		return nil, fmt.Errorf("cannot read the input schema of %s: %w", t.Name, err)
 	}
 	defined.InputSchema = stdjson.RawMessage(input)
-	defined.Description = "Only proposes this call, and returns a plan: nothing changes until the owner approves it and get_plan says `applied`."
-	if len(t.Rules) > 0 {
-		defined.Description += " The owner's rules: " + strings.Join(t.Rules, "; ") + "."
-	}
+	defined.Description = "Only proposes this call, and returns a plan: nothing changes until the owner approves it and get_plan says `applied`." + ownersRules(t)
 	if d.Description != "" {
 		defined.Description += " What the call does once approved, in the upstream's words: " + d.Description
 	}
@@ -119,6 +130,13 @@ func (u *upstream) define(t api.Tool) (*mcp.Tool, error) {
 	defined.OutputSchema = u.plan
 	defined.Annotations = &mcp.ToolAnnotations{Title: defined.Title, DestructiveHint: new(false), OpenWorldHint: new(false)}
 	return defined, nil
+}
+
+func ownersRules(t api.Tool) string {
+	if len(t.Rules) == 0 {
+		return ""
+	}
+	return " The owner's rules: " + strings.Join(t.Rules, "; ") + "."
 }
 
 func (u *upstream) call(ctx context.Context, request *mcp.CallToolRequest) (result *mcp.CallToolResult) {
@@ -151,11 +169,16 @@ func (u *upstream) forward(ctx context.Context, request *mcp.CallToolRequest) (*
 	started := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, upstreamTimeout)
 	defer cancel()
+	if push, err := u.findPush(ctx, name); err != nil {
+		return nil, err
+	} else if push != nil {
+		return push.handler(u.client)(ctx, request)
+	}
 	called, err := u.client.From(u.client.origin(request)).Call(ctx, u.name, name, arguments)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, proposeError{err}
-	case called.Plan != nil:
+	}
+	if u.notGit.Store(true); called.Plan != nil {
 		return u.client.followPlan(ctx, request, called, started), nil
 	}
 	return verbatim(called.Result)
