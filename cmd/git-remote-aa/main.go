@@ -82,7 +82,7 @@ func say(format string, args ...any) {
 func describe(err error) string {
 	if errors.As(err, new(*apiclient.UnreachableError)) && errors.Is(err, syscall.EPERM) {
 		return "a sandbox keeps git from the approval gate's socket. Run `git push` or `git fetch` as a command of its own, " +
-			"with no `cd`, variable, pipe or `&&`, so that the host lets it out. If that fails too, ask the owner to run `aactl doctor`."
+			"with no pipe, redirection, variable or `-C`, so that the host lets it out. If that fails too, ask the owner to run `aactl doctor`."
 	}
 	return apiclient.EndpointFromEnv().Describe(err)
 }

@@ -127,6 +127,10 @@ func (r pushRef) change(listing remote.Listing) (gitclient.Change, error) {
 	if !strings.HasPrefix(c.Ref, "refs/") {
 		c.Ref = remote.Heads + c.Ref
 	}
+	// A branch that is set to a tag gets the tag's commit. A search such as ":/text" takes no suffix, and needs none.
+	if strings.HasPrefix(c.Ref, remote.Heads) && c.Revision != "" && !strings.HasPrefix(c.Revision, ":") {
+		c.Revision += "^{commit}"
+	}
 	const shortestID = 7
 	if now := listing.Refs[c.Ref]; r.Old != nil && *r.Old != now && (len(*r.Old) < shortestID || !strings.HasPrefix(now, *r.Old)) {
 		return c, gate.Errorf(gate.CodeConflict, `the remote has %.300q at %q, and "old" is %.100q; fetch, and look at what has changed`, c.Ref, now, *r.Old)
