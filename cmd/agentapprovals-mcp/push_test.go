@@ -17,7 +17,7 @@ func refs(format string, args ...any) json.RawMessage {
 	return fmt.Appendf(nil, `{"refs":[`+format+`]}`, args...)
 }
 
-func hostIn(t *testing.T, a *dt.Agent, dir string) *dt.Host {
+func siteHost(t *testing.T, a *dt.Agent, dir string) *dt.Host {
 	t.Helper()
 	adapter := a.Adapter("plans", "site")
 	adapter.Dir = dir
@@ -32,7 +32,7 @@ func TestProposePush(t *testing.T) {
 	work := a.Clone("aa::site")
 	first, second := work.ID("HEAD"), work.Commit("docs/a.txt", "a\n")
 	work.Git("tag", "-a", "-m", "One", "v1")
-	h := hostIn(t, a, filepath.Join(work.Dir, "docs"))
+	h := siteHost(t, a, filepath.Join(work.Dir, "docs"))
 
 	// No list comes first.
 	p := h.Proposal("propose_push", json.RawMessage(`{"refs":[{"ref":"refs/tags/v1","new":"v1"},{"ref":"topic","new":"v1","old":""},{"ref":"main","new":"HEAD"}],"approval_note":"As asked"}`))
@@ -87,7 +87,7 @@ rules = [{ require = "args.refs.all(r, r.ref != 'refs/heads/main')", message = "
 	a := d.Agent("coder")
 	work := a.Clone("aa::site/site")
 	work.Commit("a.txt", "a\n")
-	h := hostIn(t, a, dt.TempDir(t, a.UID))
+	h := siteHost(t, a, dt.TempDir(t, a.UID))
 
 	tools := listTools(t, h)
 	if got := strings.Join(slices.Sorted(maps.Keys(tools)), " "); got != "get_plan list_plans propose_release withdraw_plan" {
