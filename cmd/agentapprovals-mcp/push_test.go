@@ -9,19 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
 func refs(format string, args ...any) json.RawMessage {
 	return fmt.Appendf(nil, `{"refs":[`+format+`]}`, args...)
-}
-
-func siteHost(t *testing.T, a *dt.Agent, dir string) *dt.Host {
-	t.Helper()
-	adapter := a.Adapter("plans", "site")
-	adapter.Dir = dir
-	return dt.Connect(t, adapter, nil)
 }
 
 func TestProposePush(t *testing.T) {
@@ -32,7 +27,7 @@ func TestProposePush(t *testing.T) {
 	work := a.Clone("aa::site")
 	first, second := work.ID("HEAD"), work.Commit("docs/a.txt", "a\n")
 	work.Git("tag", "-a", "-m", "One", "v1")
-	h := siteHost(t, a, filepath.Join(work.Dir, "docs"))
+	h := hostIn(t, a, filepath.Join(work.Dir, "docs"), "", "plans", "site")
 
 	// No list comes first.
 	p := h.Proposal("propose_push", json.RawMessage(`{"refs":[{"ref":"refs/tags/v1","new":"v1"},{"ref":"topic","new":"v1","old":""},{"ref":"main","new":"HEAD"}],"approval_note":"As asked"}`))
@@ -87,9 +82,14 @@ rules = [{ require = "args.refs.all(r, r.ref != 'refs/heads/main')", message = "
 	a := d.Agent("coder")
 	work := a.Clone("aa::site/site")
 	work.Commit("a.txt", "a\n")
-	h := siteHost(t, a, dt.TempDir(t, a.UID))
+	h := hostIn(t, a, dt.TempDir(t, a.UID), "", "plans", "site")
 
-	tools := listTools(t, h)
+	list, err := h.ListTools(t.Context(), nil)
+	dt.Must(t, err)
+	tools := map[string]*mcp.Tool{}
+	for _, tool := range list.Tools {
+		tools[tool.Name] = tool
+	}
 	if got := strings.Join(slices.Sorted(maps.Keys(tools)), " "); got != "get_plan list_plans propose_release withdraw_plan" {
 		t.Fatalf("offered %s", got)
 	}

@@ -15,13 +15,11 @@ import (
 	dt "agentapprovals/daemon/tests/daemontest"
 )
 
-// noise returns text that does not compress below half its size.
-func noise(bytes int) string {
-	var text strings.Builder
-	for text.Len() < bytes {
-		text.WriteString(rand.Text() + "\n")
-	}
-	return text.String()
+// noise returns binary content that does not compress.
+func noise(size int) string {
+	content := make([]byte, size)
+	rand.Read(content)
+	return string(content)
 }
 
 func TestCloneFetchAndPull(t *testing.T) {
@@ -31,7 +29,7 @@ func TestCloneFetchAndPull(t *testing.T) {
 	want(t, "the branch", work.Git("branch", "--show-current"), "main")
 	want(t, "the clone's commit", work.ID("HEAD"), r.remote.ID("main"))
 
-	second := r.moveOn("big.txt", noise(1<<20))
+	second := r.moveOn("big.bin", noise(300<<10))
 	r.remote.Git("tag", "-a", "-m", "One", "v1")
 	r.remote.Git("branch", "topic")
 	work.Git("pull", "--quiet", "--ff-only")
@@ -106,7 +104,7 @@ func TestForgeURLOverHTTPWithAToken(t *testing.T) {
 	work.Fails("fetch") // The agent itself has no token.
 	work.Git("config", "remote.origin.vcs", "aa")
 	work.Git("fetch")
-	id := work.Commit("big.txt", noise(3<<20))
+	id := work.Commit("big.bin", noise(1200<<10))
 	wantNoText(t, r.approved(work), token)
 	want(t, "the remote's main", remote.ID("main"), id)
 }
@@ -180,7 +178,7 @@ func TestFetchEndsIfTheDaemonHangsUpBeforeItAnswers(t *testing.T) {
 	fetch := work.Start("ls-remote", "aa::site")
 	conn, err := listener.Accept()
 	dt.Must(t, err)
-	for request, part := "", make([]byte, 4096); !strings.Contains(request, "}\n\r\n") && !strings.Contains(request, "}\r\n1\r\n\n"); {
+	for request, part := "", make([]byte, 4096); !strings.Contains(request, "upload-pack"); {
 		n, err := conn.Read(part)
 		dt.Must(t, err)
 		request += string(part[:n])

@@ -101,10 +101,10 @@ func (h *helper) list(ctx context.Context) (err error) {
 	}
 	const sha256Digits = 64
 	out := bufio.NewWriter(os.Stdout)
-	for i, ref := range slices.Sorted(maps.Keys(h.listing.Refs)) {
-		if i == 0 && len(h.listing.Refs[ref]) == sha256Digits {
-			fmt.Fprintln(out, ":object-format sha256")
-		}
+	if client.IDLength(h.listing) == sha256Digits {
+		fmt.Fprintln(out, ":object-format sha256")
+	}
+	for _, ref := range slices.Sorted(maps.Keys(h.listing.Refs)) {
 		fmt.Fprintln(out, h.listing.Refs[ref], ref)
 	}
 	fmt.Fprintln(out)

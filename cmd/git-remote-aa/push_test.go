@@ -122,7 +122,7 @@ func TestPackThatCannotBeMadeIsNoPlan(t *testing.T) {
 func TestOnlyNewCommitsAreSent(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `max_pack = "64KiB"`)
-	r.moveOn("big.txt", noise(1<<20))
+	r.moveOn("big.bin", noise(100<<10))
 	work := r.agent.Clone("aa::site")
 	work.Commit("a.txt", "a\n")
 	work.Propose("origin", "HEAD:first")
@@ -132,7 +132,7 @@ func TestOnlyNewCommitsAreSent(t *testing.T) {
 	work.Git("update-ref", "refs/remotes/origin/main", "HEAD")
 	work.Propose("origin", "HEAD:third")
 
-	work.Commit("big.txt", noise(4<<20))
+	work.Commit("big.bin", noise(1<<20))
 	wantText(t, work.Fails("push", "origin", "HEAD:fourth"), "64 KiB", "max_pack")
 	r.wantPlans(3)
 }

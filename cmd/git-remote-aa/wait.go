@@ -21,10 +21,13 @@ const (
 	// answerTimeout is how long the daemon has to answer, beyond the wait that was asked of it.
 	answerTimeout = 20 * time.Second
 	retryInterval = 100 * time.Millisecond
+	queueNotice   = time.Second
 )
 
+func waitSetting() string { return cmp.Or(os.Getenv(envWait), defaultWait) }
+
 func waitFromEnv() (time.Duration, error) {
-	wait, err := api.ParseDuration(cmp.Or(os.Getenv(envWait), defaultWait))
+	wait, err := api.ParseDuration(waitSetting())
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", envWait, err)
 	} else if wait < 0 {
@@ -37,13 +40,19 @@ func waitFromEnv() (time.Duration, error) {
 func follow(ctx context.Context, agent *apiclient.Agent, plan api.Proposal, wait time.Duration) api.Proposal {
 	deadline, now := time.Now().Add(wait), api.Progress{Proposal: plan}
 	say("Plan %s: %s", plan.ID, plan.Title)
-	var shown string
+	if plan.State == gate.Pending && wait > 0 {
+		say("Tell the owner to review it with `aactl approve %s`. Waiting up to %s for the answer.", plan.ID, waitSetting())
+	}
 	for ctx.Err() == nil {
-		if status := status(now, wait); status != shown && status != "" {
-			say("%s", status)
-			shown = status
-		}
+		// Every plan is queued for a moment, which is not worth a line.
+		waitingFor := now.WaitingFor
+		notice := time.AfterFunc(queueNotice, func() {
+			if waitingFor != "" {
+				say("Approved, and waiting for %s.", waitingFor)
+			}
+		})
 		next, err := poll(ctx, agent, now, deadline)
+		notice.Stop()
 		if err != nil {
 			if ctx.Err() == nil {
 				say("The plan's state cannot be read: %s", describe(err))
@@ -78,14 +87,4 @@ func poll(ctx context.Context, agent *apiclient.Agent, last api.Progress, deadli
 		}
 		time.Sleep(retryInterval)
 	}
-}
-
-func status(now api.Progress, wait time.Duration) string {
-	switch p := now.Proposal; {
-	case p.State == gate.Pending && wait > 0:
-		return fmt.Sprintf("Tell the owner to review it with `aactl approve %s`. Waiting up to %s for the answer.", p.ID, cmp.Or(os.Getenv(envWait), defaultWait))
-	case p.Queued && now.WaitingFor != "":
-		return "Approved, and waiting for " + now.WaitingFor
-	}
-	return ""
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,7 +20,7 @@ func TestPushEndsWithTheCause(t *testing.T) {
 	old := work.ID("HEAD")
 	ends := func(decide func(api.Proposal), parts ...string) {
 		t.Helper()
-		work.Commit("a.txt", noise(1))
+		work.Commit("a.txt", rand.Text())
 		push := work.Start("push")
 		decide(r.Review(push.PlanID()).Proposal)
 		out := push.Fails()
@@ -60,7 +61,7 @@ func TestPlanOutlivesThePush(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	work := r.agent.Clone("aa::site")
-	commit := work.Commit("big.txt", noise(4<<20))
+	commit := work.Commit("big.bin", noise(1<<20))
 
 	interrupted := work.Start("push")
 	id := interrupted.PlanID()

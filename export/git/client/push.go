@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -114,6 +115,8 @@ func (p *Push) add(ctx context.Context, c Change) error {
 	switch {
 	case c.Revision != "" && u.New == "":
 		return gate.Errorf(gate.CodeInvalid, "%.100q names nothing in the local repository", c.Revision)
+	case u.New != "" && len(u.New) != cmp.Or(IDLength(p.listing), len(u.New)):
+		return gate.Errorf(gate.CodeInvalid, "the local repository and the remote differ in their object format: one uses SHA-1, and the other SHA-256")
 	case u.New == u.Old:
 		return nil
 	case !c.Force && u.Old != "" && u.New != "":
@@ -160,7 +163,7 @@ func (p *Push) Propose(ctx context.Context, note string) (api.Called, error) {
 	if want == nil {
 		return p.remote.agent.CallWithInput(ctx, p.remote.upstream, remote.ToolPush, arguments, nil)
 	}
-	have, err := p.common(ctx)
+	have, err := p.common(ctx, want)
 	if err != nil {
 		return api.Called{}, err
 	}
@@ -168,7 +171,7 @@ func (p *Push) Propose(ctx context.Context, note string) (api.Called, error) {
 }
 
 // common returns the local objects whose history the remote has.
-func (p *Push) common(ctx context.Context) (have []string, err error) {
+func (p *Push) common(ctx context.Context, want []string) (have []string, err error) {
 	for _, id := range p.listing.Refs {
 		if p.objects[id].id == id {
 			have = append(have, id)
@@ -178,12 +181,17 @@ func (p *Push) common(ctx context.Context) (have []string, err error) {
 		return have, nil
 	}
 	// The default branch has moved on. Without an earlier commit of it, the whole history would be sent.
-	tips, err := p.local.Output(ctx, "for-each-ref", fmt.Sprint("--count=", maxKnown), "--sort=-committerdate", "--format=%(objectname)", "refs/remotes")
-	if err != nil || tips == "" {
-		return have, err
+	tips, err := p.local.Output(ctx, "for-each-ref", fmt.Sprint("--count=", maxKnown/2), "--sort=-committerdate", "--format=%(objectname)", "refs/remotes")
+	if err != nil {
+		return nil, err
+	}
+	// The tracking branches may be missing, or be the owner's and ahead of the remote, so the newest commits are tried too.
+	newest, err := p.local.Feed(ctx, repo.Revisions(want, nil), "rev-list", fmt.Sprint("--max-count=", maxKnown/2), "--stdin")
+	if err != nil {
+		return nil, err
 	}
 	var known []string
-	err = p.remote.ask(ctx, remote.Fetch{Service: remote.ServiceKnown, Have: strings.Fields(tips)}, &known)
+	err = p.remote.ask(ctx, remote.Fetch{Service: remote.ServiceKnown, Have: strings.Fields(tips + "\n" + newest)}, &known)
 	return append(have, slices.DeleteFunc(known, func(id string) bool { return !repo.IsID(id) })...), err
 }
 

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -38,6 +39,14 @@ func (r Remote) List(ctx context.Context) (listing remote.Listing, err error) {
 	return listing, err
 }
 
+// IDLength returns how many digits the remote's object IDs have, or 0 if it is empty.
+func IDLength(listing remote.Listing) int {
+	for _, id := range listing.Refs {
+		return len(id)
+	}
+	return 0
+}
+
 func (r Remote) ask(ctx context.Context, question remote.Fetch, answer any) error {
 	var text bytes.Buffer
 	if err := r.fetch(ctx, question, nil, &text, nil); err != nil {
@@ -56,7 +65,9 @@ func (r Remote) fetch(ctx context.Context, call remote.Fetch, input io.Reader, o
 		return err
 	}
 	err = r.agent.Stream(ctx, r.upstream, remote.ToolFetch, arguments, input, output, connected)
-	if err != nil && gate.Refusal(err).Code == gate.CodeNotFound {
+	if errors.Is(err, io.ErrUnexpectedEOF) && !errors.As(err, new(*apiclient.UnreachableError)) {
+		return errors.New("the daemon broke off the fetch; try again")
+	} else if err != nil && gate.Refusal(err).Code == gate.CodeNotFound {
 		return r.explainNotFound(ctx, err)
 	}
 	return err
