@@ -106,3 +106,14 @@ rules = [{ require = "args.refs.all(r, r.ref != 'refs/heads/main')", message = "
 		t.Errorf("got %s, want the plan that git makes in %s", encoded(t, p), work.Dir)
 	}
 }
+
+func TestPushOverHTTPNeedsTheFolder(t *testing.T) {
+	t.Parallel()
+	a := dt.Start(t, dt.NewRemote(t, dt.Self()).Config("site")).Agent("coder")
+	work, e := a.Clone("aa::site"), listen(t, a, "plans", "site").session()
+	const topic = `"refs":[{"ref":"topic","new":"HEAD"}]`
+	wantText(t, e.call("propose_push", "{"+topic+"}").reply(t).Result.StructuredContent.Message, "absolute path")
+	if p := e.call("propose_push", fmt.Sprintf(`{%s,"folder":%q}`, topic, work.Dir)).reply(t).Result.StructuredContent; p.State != gate.Pending || p.Project != work.Dir {
+		t.Errorf("got %s, want a pending plan from %s", encoded(t, p), work.Dir)
+	}
+}
