@@ -43,7 +43,8 @@ func follow(ctx context.Context, agent *apiclient.Agent, plan api.Proposal, wait
 	if plan.State == gate.Pending && wait > 0 {
 		say("Tell the owner to review it with `aactl approve %s`. Waiting up to %s for the answer.", plan.ID, waitSetting())
 	}
-	for ctx.Err() == nil {
+	// Once there is an outcome, its output is read whatever the time.
+	for !now.Done && ctx.Err() == nil && (!now.Proposal.Waiting() || time.Now().Before(deadline)) {
 		// Every plan is queued for a moment, which is not worth a line.
 		waitingFor := now.WaitingFor
 		notice := time.AfterFunc(queueNotice, func() {
@@ -62,9 +63,7 @@ func follow(ctx context.Context, agent *apiclient.Agent, plan api.Proposal, wait
 		for line := range strings.Lines(next.Output) {
 			fmt.Fprintln(os.Stderr, escape.Line(strings.ReplaceAll(strings.TrimRight(line, " \r\n"), "\t", "    ")))
 		}
-		if now = next; now.Done || now.Proposal.Waiting() && time.Now().After(deadline) {
-			break
-		}
+		now = next
 	}
 	return now.Proposal
 }
