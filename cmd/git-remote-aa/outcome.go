@@ -61,7 +61,7 @@ func outcome(p api.Proposal) (summary, advice string) {
 func failedOutcome(code gate.Code) (summary, advice string) {
 	switch code {
 	case gate.CodeDrift:
-		return "failed with drift: the remote has moved", "Nothing was pushed. Fetch, rebase, and push again."
+		return "failed with drift: the remote has moved", "Fetch, rebase, and push again. Do not force it."
 	case codeUpstreamError:
 		return "was approved, but the remote refused it", ""
 	case gate.CodeCancelled, gate.CodeOwnersWord:
