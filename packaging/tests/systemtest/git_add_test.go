@@ -44,8 +44,8 @@ var addScripts = map[string]string{
 		add "${with[@]}"; grep -qF "$(hostKey ecdsa)" $table; remove
 		rm ~/.ssh/*; echo "localhost $(hostKey rsa)" | sudo tee /etc/ssh/ssh_known_hosts >/dev/null
 		add "${with[@]}"; says 'it can fetch and push'; sudo rm /etc/ssh/ssh_known_hosts
-		sudo sh -c 'cd /etc/ssh; rm ssh_host_rsa_key*; cp ssh_host_ecdsa_key ssh_host_rsa_key; systemctl restart ssh; systemctl stop "agentapprovals-upstream-x@*"'
-		await eval 'list; grep -q Access: out'; says 'host key is not the one'; ends 1 'upstream x cannot use its remote' sudo aactl doctor; remove`,
+		sudo sh -c 'cd /etc/ssh; rm ssh_host_rsa_key*; cp ssh_host_ecdsa_key ssh_host_rsa_key; systemctl restart ssh'
+		list; says 'host key is not the one'; ends 1 'upstream x cannot use its remote' sudo aactl doctor; remove`,
 	"the owner's own key": `
 		trust; newKey key; ssh-keygen -q -N secret -t ed25519 -f locked
 		refused 'Permission denied' --git $site --secret KEY=@key
@@ -57,8 +57,8 @@ var addScripts = map[string]string{
 		says 'it can fetch and push'; grep -q 'secret_env = .MY_KEY' $table; list; says "$(cut -d' ' -f2 key.pub)"; remove`,
 	"an alias in the owner's SSH config": `
 		newKey key; register <key.pub; trust '[localhost]:2222'
-		printf 'Host work\n HostName localhost\n User git\n Port 2222\n' >~/.ssh/config
-		add --git work:site.git --secret KEY=@key; says 'git@[localhost:2222]:site.git' 'it can fetch and push'; remove`,
+		printf 'Host work\n HostName localhost\n User git\n Port 2222\nMatch exec "id -un >%s"\n' "$PWD/reader" >~/.ssh/config
+		add --git work:site.git --secret KEY=@key; says 'git@[localhost:2222]:site.git' 'it can fetch and push'; is owner "$(cat reader)"; remove`,
 	"tokens": `
 		refused 'is empty' --git $web </dev/null
 		refused 'was not added' --git $web <<<made-up-wrong-token
@@ -83,8 +83,7 @@ var addScripts = map[string]string{
 		sudo chmod o+x /srv/git; sudo chmod o+w /srv/git/site.git/refs/heads; ends 1 'can change the remote of upstream x' sudo aactl doctor
 		sudo chmod o-x /srv/git; sudo chmod o-w /srv/git/site.git/refs/heads; remove
 		git init -q --bare mine.git; refused '--user git-x' --git mine.git
-		eval "$(sudo aactl upstream add x --git mine.git 2>&1 | cut -d$'\x60' -f2)"
-		add --git mine.git --user git-x; says 'it can fetch and push'; remove`,
+		printf '[upstream.x]\ngit = "%s"\ndeny = ["push"]\n' "$PWD/mine.git" >recipe.toml; add --recipe recipe.toml; says 'it can fetch'; remove`,
 	"a missing program": `
 		for program in git ssh; do
 			sudo mv /usr/bin/$program{,.away}; refused "needs $program, which is not on the unit's PATH" --git $site; sudo mv /usr/bin/$program{.away,}

@@ -71,6 +71,14 @@ func TestGitPush(t *testing.T) {
 					is '' "$(sudo find /var/lib -path "*upstream-$name/*" \( -name mirrors -o -name pending \))"`)
 			})
 		}
+		t.Run("a bare repository in the owner's home", func(t *testing.T) {
+			// The refusal has the command that makes an account for it.
+			g.Must(t, Owner, "git init -q --bare mine.git; git init -q mine; name=mine"+pushPrelude+`
+				commit one; git remote add origin ../mine.git
+				eval "$(`+addUpstream+`mine --git . 2>&1 | cut -d$'\x60' -f2)"; `+addUpstream+`mine --git . --user git-mine
+				agent 'git switch -qc topic/theirs; commit two'; push origin HEAD; approve
+				git push -q origin main:topic/ours; git fetch -q; is 'two one' "$(git log --format=%s origin/topic/theirs | xargs)"`)
+		})
 		t.Run("a submodule, below a prefix", func(t *testing.T) { pushSubmodule(t, g, f) })
 	})
 }

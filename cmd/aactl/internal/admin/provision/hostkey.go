@@ -49,7 +49,7 @@ func fingerprintOf(text string) (string, error) {
 	}
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
 	if err != nil {
-		return "", errors.New(`a host key is the server's public key, like "ssh-ed25519 AAAA...", or its fingerprint, like SHA256:...`)
+		return "", errors.New(`a host key is the server's public key, like "ssh-ed25519 AAAA...", or its fingerprint, which starts with "SHA256:"`)
 	}
 	return ssh.FingerprintSHA256(key), nil
 }
