@@ -4,6 +4,7 @@
 package apiclient
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -41,12 +42,13 @@ const (
 )
 
 type client struct {
+	dial      Dialer
 	transport *http.Transport
 	token     func() (string, error)
 }
 
 func newClient(dial Dialer) client {
-	return client{transport: &http.Transport{
+	return client{dial: dial, transport: &http.Transport{
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 		MaxIdleConnsPerHost: maxIdle,
 		DisableCompression:  true,
@@ -136,7 +138,11 @@ func (c client) exchange(ctx context.Context, r request, body io.Reader, size in
 		}
 		out.Header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := c.transport.RoundTrip(out)
+	send := c.transport.RoundTrip
+	if size < 0 {
+		send = c.sendDuplex
+	}
+	response, err := send(out)
 	if err != nil {
 		return &UnreachableError{Err: err}
 	}
@@ -146,6 +152,22 @@ func (c client) exchange(ctx context.Context, r request, body io.Reader, size in
 	}
 	refusal := new(gate.Error)
 	return cmp.Or[error](decodeInto(refusal)(response.Body), refusal)
+}
+
+// sendDuplex sends a request on a connection of its own, which ends with the request's context. http.Transport
+// would wait for a blocked body when the daemon hangs up, and can lose an answer that comes before the body's end.
+func (c client) sendDuplex(r *http.Request) (*http.Response, error) {
+	conn, err := c.dial(r.Context())
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(r.Context(), func() { conn.Close() })
+	go func() {
+		if r.Write(conn) != nil {
+			_ = conn.(*net.UnixConn).CloseWrite() // The daemon then refuses a body that has no end.
+		}
+	}()
+	return http.ReadResponse(bufio.NewReader(conn), r)
 }
 
 func decodeInto(v any) func(io.Reader) error {

@@ -57,6 +57,8 @@ func (c *Agent) CallWithInput(ctx context.Context, upstream, tool string, argume
 func (c *Agent) stream(ctx context.Context, r request, upstream, tool string, arguments []byte, input io.Reader, read func(io.Reader) error) error {
 	r.method, r.path = http.MethodPost, upstreamPath(upstream)+"/streams/"+segment(tool)
 	body := io.MultiReader(bytes.NewReader(arguments), strings.NewReader("\n"), cmp.Or[io.Reader](input, http.NoBody))
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	return c.exchange(ctx, r, body, -1, read)
 }
 
