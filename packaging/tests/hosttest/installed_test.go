@@ -5,6 +5,7 @@ package hosttest
 import (
 	"net/http/httptest"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -38,19 +39,72 @@ func sandboxOn(p product, url string) []string {
 	return append(p.args(url, false), "--sandbox", "workspace-write")
 }
 
-// TestInstalledHostsCommit is a new user's path: a package, set-up, a launch, and a pull.
-func TestInstalledHostsCommit(t *testing.T) {
+// bootWithHosts returns a machine with the package, on which the owner has both hosts and a project. Nothing is set up.
+func bootWithHosts(t *testing.T, release st.Release) *st.Machine {
 	node, err := filepath.EvalSymlinks(installed(t, "../../../.cache/node/bin/node"))
 	dt.Must(t, err)
 	goProgram, err := filepath.EvalSymlinks(dt.NeedProgram(t, "go"))
 	dt.Must(t, err)
+	m := release.BootBare(t, "--bind-ro="+installed(t, "node_modules")+":/mnt/modules",
+		"--bind-ro="+filepath.Join(node, "../..")+":/mnt/node", "--bind-ro="+filepath.Join(goProgram, "../..")+":/mnt/go")
+	m.Install(t, st.Version)
+	m.Must(t, st.Owner, installTools)
+	return m
+}
+
+// launchInstalled shares one of the owner's projects with a host whose sandbox is on, and returns the model's
+// first request too. A wrapper is a command that starts the host.
+func launchInstalled(t *testing.T, m *st.Machine, p product, project string, wrapper ...string) (*agentHost, string) {
+	h := &agentHost{product: p, t: t, name: filepath.Base(p.program()), model: model{p, make(chan []byte), make(chan *toolCall)}}
+	server := httptest.NewUnstartedServer(h.model)
+	server.Listener.Close()
+	server.Listener = m.Listen(t)
+	server.Start()
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+
+	command, launch := []string{"env", "-C", project}, []string{"aactl", "run", "--share", "."}
+	for _, entry := range p.env(server.URL) {
+		name, _, _ := strings.Cut(entry, "=")
+		command, launch = append(command, entry), append(launch, "--env", name)
+	}
+	cmd := m.Command(st.Owner, slices.Concat(command, launch, []string{"--"}, wrapper, []string{h.name}, sandboxOn(p, server.URL))...)
+	cmd.SysProcAttr = new(syscall.SysProcAttr)
+	return h, h.launch(cmd)
+}
+
+// run has the model run a command in the host's shell.
+func (h *agentHost) run(command string, wants ...string) string {
+	h.t.Helper()
+	tool, arguments := h.shell(command)
+	return h.awaitCommand(h.call("", tool, arguments), wants...)
+}
+
+var codexSession = regexp.MustCompile(`running with session ID (\d+)`)
+
+// awaitCommand polls a command for which Codex has handed back a session. All its output must hold wants.
+func (h *agentHost) awaitCommand(heard string, wants ...string) string {
+	h.t.Helper()
+	for session := codexSession.FindStringSubmatch(heard); session != nil; {
+		more := h.call("", "write_stdin", `{"session_id":`+session[1]+`}`)
+		heard, session = heard+more, codexSession.FindStringSubmatch(more)
+	}
+	for _, want := range wants {
+		if !strings.Contains(heard, want) {
+			h.t.Fatalf("the model was not told %s", want)
+		}
+	}
+	return heard
+}
+
+// TestInstalledHostsCommit is a new user's path: a package, set-up, a launch, and a pull.
+func TestInstalledHostsCommit(t *testing.T) {
 	for _, release := range st.Releases {
 		t.Run(string(release), func(t *testing.T) {
 			t.Parallel()
-			m := release.BootBare(t, "--bind-ro="+installed(t, "node_modules")+":/mnt/modules",
-				"--bind-ro="+filepath.Join(node, "../..")+":/mnt/node", "--bind-ro="+filepath.Join(goProgram, "../..")+":/mnt/go")
-			m.Install(t, st.Version)
-			m.Must(t, st.Owner, installTools)
+			m := bootWithHosts(t, release)
 			if out := m.Must(t, st.Owner, "sudo aactl setup; sudo aactl doctor; aactl run -- codex sandbox -- echo hi"); strings.Count(out, "has the plugin") != 2 {
 				t.Fatalf("set-up did not find both hosts:\n%s", out)
 			}
@@ -62,37 +116,15 @@ func TestInstalledHostsCommit(t *testing.T) {
 }
 
 func commitAndPull(t *testing.T, m *st.Machine, p product) {
-	h := &agentHost{product: p, t: t, name: filepath.Base(p.program()), model: model{p, make(chan []byte), make(chan *toolCall)}}
-	server := httptest.NewUnstartedServer(h.model)
-	server.Listener.Close()
-	server.Listener = m.Listen(t)
-	server.Start()
-	t.Cleanup(func() {
-		server.CloseClientConnections()
-		server.Close()
-	})
-
-	command, launch := []string{"env", "-C", "project"}, []string{"aactl", "run", "--share", "."}
-	for _, entry := range p.env(server.URL) {
-		name, _, _ := strings.Cut(entry, "=")
-		command, launch = append(command, entry), append(launch, "--env", name)
-	}
-	cmd := m.Command(st.Owner, slices.Concat(command, launch, []string{"--", h.name}, sandboxOn(p, server.URL))...)
-	cmd.SysProcAttr = new(syscall.SysProcAttr)
-	first := h.launch(cmd)
+	h, first := launchInstalled(t, m, p, "project")
 	for _, want := range []string{"Always rhyme.", "house-style", "approval-gate"} {
 		if !strings.Contains(first, want) {
 			t.Errorf("the model was not given %q", want)
 		}
 	}
-	run := func(command string, wants ...string) {
-		t.Helper()
-		tool, arguments := h.shell(command)
-		h.call("", tool, arguments, wants...)
-	}
-	run("touch /home/aa-agent/outside-the-sandbox", "Read-only file system")
-	run("{ go version; node --version; } >" + h.name + ".txt")
-	run("git add "+h.name+".txt && git commit -m 'Work of "+h.name+"'", "1 file changed")
+	h.run("touch /home/aa-agent/outside-the-sandbox", "Read-only file system")
+	h.run("{ go version; node --version; } >" + h.name + ".txt")
+	h.run("git add "+h.name+".txt && git commit -m 'Work of "+h.name+"'", "1 file changed")
 	h.call(checkpoints, "request_approval", `{"action":"Deploy","waitSeconds":0}`, `"state":"pending"`)
 	h.finish()
 
