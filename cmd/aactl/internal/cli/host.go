@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentapprovals/cmd/aactl/internal/admin/host"
+	"agentapprovals/daemon/apiclient"
 )
 
 // hostChange is what `aactl host` prints as JSON.
@@ -104,11 +105,11 @@ It changes the settings of the account that runs it; for the agent account,
 		case *undo && *check:
 			return usageError("give --undo or --check, not both")
 		case !*check:
-			if err := h.SetSandbox(a.layout.AgentSocket, !*undo); err != nil {
+			if err := h.SetSandbox(apiclient.EndpointFromEnv().Socket, !*undo); err != nil {
 				return err
 			}
 		}
-		state, err := h.Sandbox(a.layout.AgentSocket)
+		state, err := h.Sandbox(apiclient.EndpointFromEnv().Socket)
 		if err != nil {
 			return err
 		}
@@ -130,7 +131,7 @@ func (a *app) hostRepair() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return h.Repair(cmd.Context(), dir, a.layout.AgentSocket)
+			return h.Repair(cmd.Context(), dir, apiclient.EndpointFromEnv().Socket)
 		},
 	}
 }
