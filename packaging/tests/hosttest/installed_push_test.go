@@ -75,7 +75,7 @@ func doctorRepairsSandboxes(t *testing.T, m *st.Machine) {
 func pushThroughTheGate(t *testing.T, m *st.Machine, forge *st.Forge, p product, name string) {
 	h, first := launchInstalled(t, m, p, name)
 	h.readPushSkill(first)
-	h.run("touch /home/aa-agent/outside-the-sandbox", "Read-only file system")
+	h.run("touch /home/aa-agent/outside-the-sandbox", "outside-the-sandbox': Read-only file system")
 	h.run("cat /etc/agentapprovals/secrets/"+name+"/*", "Permission denied")
 
 	// The hosts share the clone, so the first makes the branch and the second updates it.
@@ -114,7 +114,7 @@ func pushThroughTheGate(t *testing.T, m *st.Machine, forge *st.Forge, p product,
 			t.Error("the sandbox shows other sockets than the agent's")
 		}
 	} else {
-		h.run("cd "+clone+" && touch /home/aa-agent/outside-the-sandbox", "Read-only file system")
+		h.run("cd "+clone+" && touch /home/aa-agent/outside-the-sandbox", "outside-the-sandbox': Read-only file system")
 	}
 	h.finish()
 }

@@ -122,7 +122,7 @@ func commitAndPull(t *testing.T, m *st.Machine, p product) {
 			t.Errorf("the model was not given %q", want)
 		}
 	}
-	h.run("touch /home/aa-agent/outside-the-sandbox", "Read-only file system")
+	h.run("touch /home/aa-agent/outside-the-sandbox", "outside-the-sandbox': Read-only file system")
 	h.run("{ go version; node --version; } >" + h.name + ".txt")
 	h.run("git add "+h.name+".txt && git commit -m 'Work of "+h.name+"'", "1 file changed")
 	h.call(checkpoints, "request_approval", `{"action":"Deploy","waitSeconds":0}`, `"state":"pending"`)

@@ -87,8 +87,9 @@ func (a *app) hostSandbox() *cobra.Command {
 not turn the sandbox on or off.
 
 Claude Code keeps every command in its sandbox and allows Unix sockets there, but hides
-/run apart from the gate's socket. Codex runs git push, fetch, pull, clone and ls-remote
-outside its sandbox, to any address.
+/run apart from the gate's socket. Where /proc/sys is read-only, that takes its weaker
+mode for containers. Codex runs git push, fetch, pull, clone and ls-remote outside its
+sandbox, to any address.
 
 It changes the settings of the account that runs it; for the agent account,
 "sudo aactl setup" does this.`,

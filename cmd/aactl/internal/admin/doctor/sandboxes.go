@@ -17,7 +17,7 @@ func (e *checkup) sandboxes(ctx context.Context, agent repo.Runner) {
 		switch state, err := sandboxState(ctx, agent, h); {
 		case err != nil:
 			c.unknown(err)
-		case state == host.Open:
+		case state == host.Open, state == host.OpenNested:
 			c.pass("%s", h.Describe(state))
 		case state == host.Forbidden:
 			c.fail(Note, "if the agent should push, take that setting out and run `"+e.setup()+"`", "%s", h.Describe(state))

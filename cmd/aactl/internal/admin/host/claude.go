@@ -10,6 +10,7 @@ import (
 
 func claude() Host {
 	file := settings{"CLAUDE_CONFIG_DIR", ".claude", "settings.json"}
+	sockets := newClaudeSockets()
 	hook := func(allow bool) func(string) error {
 		return func(server string) error {
 			return file.edit(func(text []byte) ([]byte, error) { return withHook(text, server, allow) })
@@ -19,7 +20,7 @@ func claude() Host {
 		Name: "Claude Code", Program: "claude", addOptions: []string{"--transport", "stdio", "--scope", "user"},
 		install: func(dir string) [][]string { return [][]string{{"plugin", "install", plugin, "--marketplace", dir}} },
 		trust:   hook(true), distrust: hook(false),
-		config: file, sandbox: sandbox{file, withSocket, claudeSandboxState},
+		config: file, sandbox: sandbox{file, sockets.change, sockets.state},
 	}
 }
 

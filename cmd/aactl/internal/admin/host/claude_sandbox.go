@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sys/unix"
 )
 
 // On Linux, Claude Code allows every Unix socket or none. So we allow them, and hide the folders that
@@ -21,43 +22,64 @@ type claudeSandbox struct {
 		AllowRead []string       `json:"allowRead,omitempty"`
 		Rest      jsontext.Value `json:",embed"`
 	} `json:"filesystem,omitempty"`
-	Rest jsontext.Value `json:",embed"`
+	Nested *bool          `json:"enableWeakerNestedSandbox,omitempty"`
+	Rest   jsontext.Value `json:",embed"`
 }
 
-func (s claudeSandbox) state(socket string) SandboxState {
+// claudeSockets edits the sandbox's settings for one machine.
+type claudeSockets struct {
+	// needsNested is set where /proc/sys is read-only, as in many containers. With sockets allowed,
+	// bubblewrap writes there, and no command would start but in Claude Code's mode for containers.
+	needsNested bool
+}
+
+func newClaudeSockets() claudeSockets {
+	var fs unix.Statfs_t
+	return claudeSockets{needsNested: unix.Statfs("/proc/sys/user", &fs) == nil && fs.Flags&unix.ST_RDONLY != 0}
+}
+
+func (c claudeSockets) state(text []byte, socket string) (SandboxState, error) {
+	s, err := parseClaudeSettings(text)
+	return c.stateOf(s.Sandbox, socket), err
+}
+
+func (c claudeSockets) stateOf(s claudeSandbox, socket string) SandboxState {
 	switch allowed := s.Network.AllowAllUnixSockets; {
-	case allowed == nil:
-		return Blocked
-	case !*allowed:
+	case allowed != nil && !*allowed, c.needsNested && s.Nested != nil && !*s.Nested:
 		return Forbidden
+	case allowed == nil, c.needsNested && s.Nested == nil:
+		return Blocked
 	case slices.Contains(s.Filesystem.DenyRead, "/run") && !slices.Contains(s.Filesystem.AllowRead, socket):
 		return Blocked
+	case c.needsNested:
+		return OpenNested
 	}
 	return Open
 }
 
-func claudeSandboxState(text []byte, socket string) (SandboxState, error) {
-	s, err := parseClaudeSettings(text)
-	return s.Sandbox.state(socket), err
-}
-
-// withSocket opens the sandbox for a socket, or closes it again. A user who has already allowed or
+// change opens the sandbox for a socket, or closes it again. A user who has already allowed or
 // forbidden Unix sockets keeps that choice, and has nothing hidden.
-func withSocket(text []byte, socket string, open bool) ([]byte, error) {
+func (c claudeSockets) change(text []byte, socket string, open bool) ([]byte, error) {
 	s, err := parseClaudeSettings(text)
 	if err != nil {
 		return nil, err
 	}
-	network, files, state := &s.Sandbox.Network, &s.Sandbox.Filesystem, s.Sandbox.state(socket)
+	network, files, state := &s.Sandbox.Network, &s.Sandbox.Filesystem, c.stateOf(s.Sandbox, socket)
 	switch {
 	case open && state == Blocked:
 		if network.AllowAllUnixSockets == nil {
 			network.AllowAllUnixSockets, files.DenyRead = new(true), append(without(files.DenyRead, socketFolders...), socketFolders...)
 		}
+		if c.needsNested {
+			s.Sandbox.Nested = new(true)
+		}
 		files.AllowRead = append(without(files.AllowRead, socket), socket)
 	case !open && slices.Contains(files.AllowRead, socket):
-		if state == Open {
+		if allowed := network.AllowAllUnixSockets; allowed != nil && *allowed {
 			network.AllowAllUnixSockets = nil
+		}
+		if state == OpenNested {
+			s.Sandbox.Nested = nil
 		}
 		files.DenyRead, files.AllowRead = without(files.DenyRead, socketFolders...), without(files.AllowRead, socket)
 	default:

@@ -10,8 +10,10 @@ type SandboxState string
 
 // The states of a sandbox.
 const (
-	Open    SandboxState = "open"
-	Blocked SandboxState = "blocked"
+	Open SandboxState = "open"
+	// OpenNested is open, with Claude Code's weaker sandbox for containers.
+	OpenNested SandboxState = "open-nested"
+	Blocked    SandboxState = "blocked"
 	// Forbidden is blocked by a setting of the user's own, which is never overridden.
 	Forbidden SandboxState = "forbidden"
 )
@@ -60,8 +62,10 @@ func (h Host) Describe(state SandboxState) string {
 	switch state {
 	case Open:
 		return h.Name + "'s sandbox lets git reach the gate"
+	case OpenNested:
+		return h.Name + "'s sandbox lets git reach the gate, in its weaker mode for containers, since /proc/sys is read-only here"
 	case Forbidden:
-		return h.Name + "'s sandbox keeps git from the gate, because its settings.json sets sandbox.network.allowAllUnixSockets to false"
+		return h.Name + "'s sandbox keeps git from the gate, because its settings.json sets allowAllUnixSockets, or in a container enableWeakerNestedSandbox, to false"
 	default:
 		return h.Name + "'s sandbox keeps git from the gate"
 	}
