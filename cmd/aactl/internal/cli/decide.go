@@ -92,7 +92,7 @@ func (a *app) revoke() *cobra.Command {
 
 func (a *app) renew() *cobra.Command {
 	return a.verb(api.Renew, "Renewed", "Reopen an expired proposal, for a new approval",
-		"A plan's value before is read again, so its digest can change.")
+		"A plan's value before is read again, so its digest can change. A push cannot be\nrenewed, since its commits are deleted when it expires.")
 }
 
 func (a *app) export() *cobra.Command {
@@ -114,7 +114,7 @@ func (a *app) reconcile() *cobra.Command {
 		Use:   "reconcile ID [DIGEST] [--as applied|failed]",
 		Short: "Settle an unknown outcome",
 		Long: `Settle an unknown outcome. The daemon reads the target back, and accepts the
-effect if it stands exactly as approved.
+effect if it stands exactly as approved. A push that changed nothing is failed.
 
 For a plan that cannot be read back, check the target yourself and say what you
 found with --as. The log records that as your word.`,
