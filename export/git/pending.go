@@ -79,7 +79,7 @@ func (p pending) receive(ctx context.Context, input io.Reader) error {
 	case ok && strings.Contains(failed.Message, "over limit"):
 		return gate.Errorf(gate.CodeLimit, "the pack holds a file that is larger than the limit of %d MiB", maxObjectBytes>>20)
 	case ok && !outOfResources(failed) && !strings.Contains(failed.Message, "No space left"):
-		return gate.Errorf(gate.CodeInvalid, "the pack is corrupt, or holds an object that git considers unsafe (%v)", failed)
+		return gate.Errorf(gate.CodeInvalid, "the pack is corrupt or incomplete, or holds an object that git considers unsafe (%v)", failed)
 	case err != nil:
 		return err
 	}
