@@ -23,17 +23,20 @@ func TestInstalledHostsPush(t *testing.T) {
 			forge := setUpBeforeTheHosts(t, m)
 			hosts := []product{claude{}, codex{}}
 
-			m.Must(t, st.Owner, "for host in claude codex; do aactl run -- aactl host sandbox $host --undo; done")
+			const undo = "for host in claude codex; do aactl run -- aactl host sandbox $host --undo; done"
+			m.Must(t, st.Owner, undo)
 			for _, p := range hosts {
 				t.Run(filepath.Base(p.program())+" without the settings", func(t *testing.T) { pushIsBlocked(t, m, p) })
 			}
 			doctorRepairsSandboxes(t, m)
-			for _, p := range hosts {
-				for _, transport := range transports {
+			for _, transport := range transports {
+				for _, p := range hosts {
 					if !t.Run(filepath.Base(p.program())+" over "+transport, func(t *testing.T) { pushThroughTheGate(t, m, forge, p, transport) }) {
 						return
 					}
 				}
+				// The first pushes had set-up's settings. For the next, the launch has to put them back.
+				m.Must(t, st.Owner, undo)
 			}
 			credentialsAreOutOfReach(t, m, forge)
 		})
@@ -108,7 +111,13 @@ func pushThroughTheGate(t *testing.T, m *st.Machine, forge *st.Forge, p product,
 	h.run("git ls-remote origin work", pushed)
 	h.run("git clone -q -b work aa::" + name + " copy-of-" + h.name)
 	h.run("cat copy-of-"+h.name+"/"+file, "by "+h.name)
-	h.call("plans-"+name, "list_plans", `{}`, `"state":"applied"`)
+
+	h.call("plans-"+name, "propose_push", `{"refs":[{"ref":"refs/tags/`+h.name+`","new":"HEAD"}]}`, `"state":"pending"`)
+	m.Must(t, st.Owner, awaitPlan+"aactl approve $id $digest")
+	if got := forge.Git(t, name, "rev-parse refs/tags/"+h.name); got != pushed {
+		t.Errorf("the tag is at %s, and not at %s", got, pushed)
+	}
+
 	if _, isClaude := p.(claude); isClaude {
 		if sockets := h.run("find /run /tmp/cc-socks -type s"); strings.Count(sockets, "/run/") != 1 || strings.Contains(sockets, "cc-socks/") {
 			t.Error("the sandbox shows other sockets than the agent's")
