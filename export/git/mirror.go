@@ -97,7 +97,9 @@ func (m *mirror) command(name string, args ...string) []string {
 
 // list asks the remote for its refs.
 func (m *mirror) list(ctx context.Context) (remote.Listing, error) {
-	out, err := m.upstream.online(m.upstream.private).Output(ctx, m.command("ls-remote", "--symref", "--", m.url, "HEAD", remote.Heads+"*", remote.Tags+"*")...)
+	r := m.upstream.online(m.upstream.private)
+	r.Options = []string{"-c", "protocol.version=0"} // It lists the refs in one round trip, and version 2 in two.
+	out, err := r.Output(ctx, m.command("ls-remote", "--symref", "--", m.url, "HEAD", remote.Heads+"*", remote.Tags+"*")...)
 	return parseListing(out), m.explain("it cannot read from", err)
 }
 

@@ -8,6 +8,7 @@ import (
 	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -50,6 +51,7 @@ func benchmarkGit(b *testing.B, commits int) {
 	const token = "benchmark-token"
 	remote := dt.NewEmptyRemote(b, dt.Self())
 	history(b, remote, commits)
+	fmt.Printf("  %d commits, %s\n", commits, regexp.MustCompile(`size-pack: .*`).FindString(remote.Git("count-objects", "-vH")))
 	remote.Serve(token)
 	d := dt.New(b, dt.Self(), dt.Self(), remote.Config("site", `secret_env = "TOKEN"`))
 	d.Wrap = []string{"env", "TOKEN=" + token}
