@@ -104,3 +104,17 @@ func TestStalledPushHoldsUpNeitherOthersNorAStop(t *testing.T) {
 	r.Start()
 	r.awaitNothingHeld()
 }
+
+func TestRemovedAgentLosesItsFetchAndItsPush(t *testing.T) {
+	r := start(t)
+	r.work.Commit("page", "1\n")
+	r.work.Propose()
+	input, idle := io.Pipe()
+	defer idle.Close()
+	err := r.agent.Stream(ctx, "site", remote.ToolFetch, []byte(`{"service":"upload-pack"}`), input, io.Discard, func() {
+		_, err := r.Reviewer.RemoveAgent(ctx, "a")
+		dt.Must(t, err)
+	})
+	want(t, "the fetch being cut off", err != nil, true)
+	r.awaitNothingHeld()
+}

@@ -84,7 +84,7 @@ func send(to *net.UnixConn, input io.Reader) error {
 		if err != nil && err != io.EOF {
 			return err
 		}
-		if _, failed := to.Write(buffer[:n]); failed != nil || err != nil {
+		if written, _ := to.Write(buffer[:n]); written < n || err == io.EOF {
 			_ = to.CloseWrite()
 			return nil
 		}

@@ -123,3 +123,32 @@ func loadEvidence(proposal gate.Proposal, load gate.Loader) (e evidence, err err
 	}
 	return e, err
 }
+
+// describePrepared shows the upstream's preview, which stands for the change and the arguments.
+func (p payload) describePrepared(text []byte, proposal gate.Proposal, rejected *gate.Proposal, load gate.Loader) (d gate.Description, err error) {
+	preview := func(of prepared) *gate.Value { return gate.Stored{Digest: of.PreviewDigest}.Whole(of.PreviewFormat) }
+	for _, warning := range p.Prepared.Warnings {
+		d.Sections = append(d.Sections, gate.Warning(warning))
+	}
+	// The gate itself tells what became of the very same request.
+	if rejected != nil && rejected.Repeat != proposal.Repeat {
+		earlier, err := load(rejected.Payload)
+		if err != nil {
+			return d, err
+		}
+		d.Sections = append(d.Sections, gate.Warning("This follows plan "+rejected.Fate()), gate.Section{
+			Type: gate.SectionDiff, Title: "Changes since the rejected plan", Before: preview(preparedPart(earlier)), After: preview(*p.Prepared),
+		})
+	}
+	d.Sections, d.Final = append(d.Sections, gate.Section{Type: gate.SectionText, Text: preview(*p.Prepared)}), true
+	outcome, err := outcomeFields(proposal, load)
+	if outcome != nil {
+		d.Sections = append(d.Sections, gate.Section{Type: gate.SectionFields, Title: "Outcome", Fields: outcome})
+	}
+	details := gate.Section{Type: gate.SectionFields, Title: "Details", Folded: true}
+	for _, m := range members(text) {
+		details.Fields = append(details.Fields, gate.Field{Label: m.name, Value: proposal.Payload.At("/" + m.name)})
+	}
+	d.Sections = append(d.Sections, details)
+	return d, err
+}

@@ -113,8 +113,8 @@ type Repo struct {
 	Git []string
 	// Options go before the command too, and override the guards against hooks and garbage collection.
 	Options []string
-	Env []string
-	Run Runner
+	Env     []string
+	Run     Runner
 }
 
 var guardOptions = []string{

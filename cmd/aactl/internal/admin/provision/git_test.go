@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
+	dt "agentapprovals/daemon/tests/daemontest"
 )
 
 func TestGitAddress(t *testing.T) {
@@ -37,8 +38,8 @@ func TestGitAddress(t *testing.T) {
 func makeKey(t *testing.T, options ...string) (private, public string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "key")
-	if out, err := exec.Command("ssh-keygen", append([]string{"-q", "-f", path, "-C", "my key", "-N", ""}, options...)...).CombinedOutput(); err != nil {
-		t.Skipf("cannot run ssh-keygen: %v %s", err, out)
+	if out, err := exec.Command(dt.NeedProgram(t, "ssh-keygen"), append([]string{"-q", "-f", path, "-C", "my key", "-N", ""}, options...)...).CombinedOutput(); err != nil {
+		t.Fatalf("cannot run ssh-keygen: %v %s", err, out)
 	}
 	first, _ := os.ReadFile(path)
 	second, _ := os.ReadFile(path + ".pub")
