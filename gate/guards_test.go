@@ -136,7 +136,7 @@ func (l lossy) Create(id string, b []byte) error { return l.Folder.Create(id, b[
 
 func TestExportThatReadsBackWrongIsUnknown(t *testing.T) {
 	r := newRig(t)
-	r.policy.Kinds[api.KindDocument] = document.Kind{Rules: rules, Destination: lossy{r.folder}}
+	r.setKind(api.KindDocument, document.Kind{Rules: rules, Destination: lossy{r.folder}})
 	a := r.agent("a", false)
 	r.wantStored(r.must(a.Export(t.Context(), r.approved(a).ID)), gate.Unknown)
 }

@@ -26,7 +26,7 @@ func TestWaiterOnARunningExportGetsItsOutcome(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		folder := slow{r.folder, make(chan struct{})}
-		r.policy.Kinds[api.KindDocument] = document.Kind{Rules: rules, Destination: folder}
+		r.setKind(api.KindDocument, document.Kind{Rules: rules, Destination: folder})
 		a := r.agent("a", false)
 		p := r.propose(a, "A")
 		heard := make(chan gate.State, 1)

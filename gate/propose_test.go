@@ -29,7 +29,7 @@ func (lengthy) MayStillRun(gate.Proposal, []byte) bool             { return fals
 func TestRepeatsAreAnsweredForOneLifetimeFromTheEdit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
-		r.policy.Kinds[api.KindPlan] = lengthy{}
+		r.setKind(api.KindPlan, lengthy{})
 		a := r.agent("a", false)
 		ask := func() gate.Target {
 			return r.must(a.Propose(t.Context(), gate.Submission{Kind: api.KindPlan, Request: []byte(`{"title":"A"}`)}))

@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -60,6 +61,12 @@ func newRig(t *testing.T) *rig {
 	r.owner, err = r.gate.Reviewer(ownerUID)
 	dt.Must(t, err)
 	return r
+}
+
+func (r *rig) setKind(name gate.KindName, kind gate.Kind) {
+	r.policy.Kinds = maps.Clone(r.policy.Kinds) // The gate reads the old map meanwhile.
+	r.policy.Kinds[name] = kind
+	r.gate.Configure(r.policy)
 }
 
 var rules = document.Rules{MaxBytes: 4096}
