@@ -44,10 +44,10 @@ var guards = []guard{
 	{4, "one yes has one asker", "gate/proposer.go", "p.Asker != asker", "false", "daemon", "TestKeysAndCheckpointsHoldWithinOneProject"},
 	{4, "one spelling of a key", "gate/plan/spelling.go", `other != ""`, "false", "daemon", "TestKeyInAnotherCaseIsInvalidAtAnyDepth"},
 	{4, "plan fingerprint", "gate/plan/execute.go", "now != p.Fingerprint", "false", "daemon", "TestDriftMakesNoCall"},
-	{4, "push has a lease", "export/git/push.go", `"--force-with-lease="+update.Ref+":"+update.Old`, `"--force"`, "export/git", "TestMovedRefIsDrift"},
-	{4, "push is atomic", "export/git/push.go", `"--atomic"`, `"--no-atomic"`, "export/git", "TestRemoteTakesAllRefsOrNone"},
+	{4, "push has a lease", "export/git/attempt.go", `"--force-with-lease="+update.Ref+":"+update.Old`, `"--force"`, "export/git", "TestMovedRefIsDrift"},
+	{4, "push is atomic", "export/git/attempt.go", `"--atomic"`, `"--no-atomic"`, "export/git", "TestRemoteTakesAllRefsOrNone"},
 	{4, "purged history stays out", "export/git/push.go", `dropped != ""`, "false", "export/git", "TestPurgedHistoryIsNotPutBack"},
-	{4, "name stays below a prefix", "export/git/mirror.go", "u.checkBelow(name)", "error(nil)", "export/git", "TestNameCannotLeaveAPrefix"},
+	{4, "name stays below a prefix", "export/git/repository.go", "u.checkBelow(name)", "error(nil)", "export/git", "TestNameCannotLeaveAPrefix"},
 	{4, "edit keeps the fingerprint", "gate/plan/draft.go", "p.Fingerprint != now", "false", "daemon", "TestEditChangesOnlyArguments"},
 	{4, "yes is for what was shown", "cmd/aactl/internal/cli/approve.go", "cmd.Context(), r.ID, r.Digest)", "cmd.Context(), r.ID, func() string { t, _ := a.target(cmd.Context(), args); return t.digest }())", "cmd/aactl", "TestYesIsBoundToTheDigestShown"},
 
