@@ -45,7 +45,7 @@ func (r *Reviewer) History(prefix string) (h History, err error) {
 	if err != nil {
 		return h, err
 	}
-	previous, err := r.gate.previousVersion(p)
+	previous, err := r.gate.previousVersion(p, r.gate.load)
 	if previous == nil {
 		return h, err
 	}
@@ -58,10 +58,10 @@ func (r *Reviewer) History(prefix string) (h History, err error) {
 }
 
 // previousVersion returns the proposal that p revises, or nil.
-func (g *Gate) previousVersion(p Proposal) (*Proposal, error) {
+func (g *Gate) previousVersion(p Proposal, load Loader) (*Proposal, error) {
 	kind, err := g.kind(p.Kind)
 	if topical, ok := kind.(Topical); ok {
-		return g.lastRejected(p, topical)
+		return g.lastRejected(p, topical, load)
 	} else if err != nil || !kind.Traits().RevisedByTitle {
 		return nil, err
 	}
@@ -75,22 +75,23 @@ func (g *Gate) previousVersion(p Proposal) (*Proposal, error) {
 }
 
 // lastRejected returns the agent's last rejected proposal on one of p's topics, unless a later one was carried out.
-func (g *Gate) lastRejected(p Proposal, kind Topical) (*Proposal, error) {
+func (g *Gate) lastRejected(p Proposal, kind Topical, load Loader) (*Proposal, error) {
 	const window = 100
-	topics := func(p Proposal) []string {
-		payload, _ := g.payload(p) // One that is redacted has no topics.
-		return kind.Topics(payload.Bytes)
-	}
-	own := topics(p)
+	payload, _ := load(p.Payload) // One that is redacted has no topics.
+	own := kind.Topics(payload)
 	if len(own) == 0 {
 		return nil, nil
+	}
+	sharesTopic := func(other Proposal) bool {
+		payload, _ := g.payload(other)
+		return slices.ContainsFunc(kind.Topics(payload.Bytes), func(topic string) bool { return slices.Contains(own, topic) })
 	}
 	earlier, err := g.store.Proposals(Query{AgentID: p.AgentID, Kind: p.Kind, Before: p.Seq, Limit: window})
 	if !slices.ContainsFunc(earlier, func(e Proposal) bool { return e.State == Rejected }) {
 		return nil, err
 	}
 	i := slices.IndexFunc(earlier, func(e Proposal) bool {
-		return (e.State == Rejected || e.State == Applied) && slices.ContainsFunc(topics(e), func(t string) bool { return slices.Contains(own, t) })
+		return (e.State == Rejected || e.State == Applied) && sharesTopic(e)
 	})
 	if i < 0 || earlier[i].State != Rejected {
 		return nil, nil

@@ -46,7 +46,7 @@ func (r *Reviewer) review(p Proposal, loaded map[string][]byte) (v Review, err e
 	}
 	payload, errPayload := load(p.Payload)
 	_, errOriginal := load(p.Original)
-	previous, errPrevious := g.previousVersion(p)
+	previous, errPrevious := g.previousVersion(p, load)
 	warnings, repeats, errRepeats := g.repeatSections(p)
 	note, errNote := g.noteSections(p, load)
 	attachments, errAttachments := g.store.Attachments(p.ID)

@@ -38,10 +38,16 @@ func (c *Config) checkUpstreams() error {
 
 func (c *Config) checkUpstream(name string, u *Upstream) error {
 	key := func(more ...string) []string { return append([]string{"upstream", name}, more...) }
+	addresses := 0
+	for _, given := range []bool{len(u.Command) > 0, u.URL != "", u.Git != ""} {
+		if given {
+			addresses++
+		}
+	}
 	switch {
 	case !gate.IsName(name):
 		return c.At(errors.New("a name is up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"), key()...)
-	case len(slices.DeleteFunc([]bool{len(u.Command) > 0, u.URL != "", u.Git != ""}, func(given bool) bool { return !given })) != 1:
+	case addresses != 1:
 		return c.At(errors.New("give one of command, url and git"), key()...)
 	case len(u.Command) > 0 && u.Command[0] == "":
 		return c.At(errors.New("the program's name is empty"), key("command")...)

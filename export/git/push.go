@@ -29,7 +29,7 @@ func (u *Upstream) Write(ctx context.Context, r wire.Request, output func(line s
 	switch {
 	case err == nil && !a.unchanged():
 		return toolResult("pushed", false)
-	case !a.sent && (err == nil || strings.Contains(a.report, "(stale info)")):
+	case err == nil, !a.sent && strings.Contains(a.report, "(stale info)"):
 		return nil, m.drift(ctx, push.Refs)
 	case !a.sent:
 		return nil, notSent(m.explain("it cannot push to", err))

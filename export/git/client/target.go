@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -46,7 +45,7 @@ func Find(ctx context.Context, agent *apiclient.Agent, text string) (Remote, err
 	if name, below := match(upstreams, address); name != "" {
 		return Named(agent, name, below)
 	}
-	return Remote{}, &NoUpstreamError{Name: freeName(upstreams, address), URL: withoutLogin(text, address)}
+	return Remote{}, &NoUpstreamError{Name: freeName(upstreams, address), URL: remote.WithoutLogin(text)}
 }
 
 // Named returns an upstream's repository, or the one below it if repo is not empty.
@@ -82,16 +81,4 @@ func freeName(upstreams []api.Remote, address remote.Address) string {
 		name = fmt.Sprint(base, "-", n)
 	}
 	return name
-}
-
-// withoutLogin drops what may be a token or a password. The user of an SSH address is neither.
-func withoutLogin(text string, address remote.Address) string {
-	u, err := url.Parse(text)
-	if err != nil || u.User == nil {
-		return text
-	}
-	if u.User = nil; address.Scheme == remote.SSH {
-		u.User = url.User(address.User)
-	}
-	return u.String()
 }

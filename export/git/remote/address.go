@@ -64,6 +64,25 @@ func (a Address) withoutDefaultPort() Address {
 	return a
 }
 
+// WithoutLogin returns a remote's address without a password or a token, or "" if it cannot tell.
+func WithoutLogin(address string) string {
+	if !strings.Contains(address, "://") {
+		if _, err := Parse(address); err != nil && strings.Contains(address, "::") {
+			return "" // A remote helper takes anything.
+		}
+		return address // A path, or git@host:path.
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Opaque != "" {
+		return ""
+	}
+	user := u.User
+	if u.User, u.RawQuery, u.Fragment = nil, "", ""; u.Scheme == "ssh" && user != nil {
+		u.User = url.User(user.Username())
+	}
+	return u.String()
+}
+
 // IsPrefix reports whether the address stands for every repository below it.
 func (a Address) IsPrefix() bool { return strings.HasSuffix(a.Path, "/") }
 

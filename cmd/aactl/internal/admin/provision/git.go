@@ -28,7 +28,7 @@ func gitAddress(ctx context.Context, owner system.Account, given string) (string
 			return "", err
 		}
 	}
-	address := system.WithoutLogin(given)
+	address := remote.WithoutLogin(given)
 	if system.IsRelativeRemote(address) {
 		if address = filepath.Join(dir, address); strings.HasSuffix(given, "/") {
 			address += "/"

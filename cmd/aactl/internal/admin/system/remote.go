@@ -11,25 +11,6 @@ import (
 	"agentapprovals/export/git/remote"
 )
 
-// WithoutLogin returns a remote's address without a password or a token, or "" if it cannot tell.
-func WithoutLogin(address string) string {
-	if !strings.Contains(address, "://") {
-		if _, err := remote.Parse(address); err != nil && strings.Contains(address, "::") {
-			return "" // A remote helper takes anything.
-		}
-		return address // A path, or git@host:path.
-	}
-	u, err := url.Parse(address)
-	if err != nil || u.Opaque != "" {
-		return ""
-	}
-	user := u.User
-	if u.User, u.RawQuery, u.Fragment = nil, "", ""; u.Scheme == "ssh" && user != nil {
-		u.User = url.User(user.Username())
-	}
-	return u.String()
-}
-
 // IsRelativeRemote reports whether an address is a relative path. To git, a colon before the first slash names a host or a scheme.
 func IsRelativeRemote(address string) bool {
 	first, _, _ := strings.Cut(address, "/")

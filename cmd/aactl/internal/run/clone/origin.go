@@ -23,7 +23,7 @@ func (p *Project) originSettings(ctx context.Context) (map[string]string, error)
 		return map[string]string{"remote.origin.url": ".", "remote.origin.fetch": "+" + ownerRefs + "*:" + originRefs + "*", "remote.origin.pushurl": noPush}, nil
 	}
 	address, err := p.own.Output(ctx, "remote", "get-url", "origin")
-	if address = system.WithoutLogin(address); system.IsRelativeRemote(address) {
+	if address = remote.WithoutLogin(address); system.IsRelativeRemote(address) {
 		address = filepath.Join(p.Dir, address)
 	}
 	settings := map[string]string{"remote.origin.url": address, "remote.origin.fetch": "+" + heads + "*:" + originRefs + "*"}
