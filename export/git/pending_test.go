@@ -1,11 +1,16 @@
 package git_test
 
 import (
+	"bytes"
+	"context"
 	"crypto/rand"
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"testing"
+	"time"
 
 	"agentapprovals/daemon/api"
 	dt "agentapprovals/daemon/tests/daemontest"
@@ -96,6 +101,15 @@ func TestStalledPushHoldsUpNeitherOthersNorAStop(t *testing.T) {
 	_, err := stalled.Write([]byte("PACK"))
 	dt.Must(t, err)
 	dt.Eventually(t, "the stalled push's quarantine", func() bool { return len(r.held()) == 1 })
+	capped := regexp.MustCompile(`Max data size +2147483648 `)
+	dt.Eventually(t, "a git in the quarantine, with capped memory", func() bool {
+		processes, _ := filepath.Glob("/proc/[0-9]*")
+		return slices.ContainsFunc(processes, func(process string) bool {
+			folder, _ := os.Readlink(process + "/cwd")
+			limits, _ := os.ReadFile(process + "/limits")
+			return slices.Contains(r.held(), folder) && capped.Match(limits)
+		})
+	})
 
 	wantOutcome(t, r.DecideID(api.Approve, r.work.Propose()), gate.Applied, "")
 	r.Stop()
@@ -116,5 +130,20 @@ func TestRemovedAgentLosesItsFetchAndItsPush(t *testing.T) {
 		dt.Must(t, err)
 	})
 	want(t, "the fetch being cut off", err != nil, true)
+	r.awaitNothingHeld()
+}
+
+func TestPackIsCutOffAtTheQuota(t *testing.T) {
+	r := start(t, "[limits]", `stored_bytes = "1MiB"`)
+	commit := r.work.Commit("photo", noise(2<<20))
+	pack := r.pack(commit)
+	// The pack never ends, so only a check on the way can answer.
+	rest, unsent := io.Pipe()
+	defer unsent.Close()
+	limited, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	_, err := r.agent.CallWithInput(limited, "site", remote.ToolPush, []byte(`{"refs":[{"ref":"refs/heads/new","new":"`+commit+`"}]}`),
+		io.MultiReader(bytes.NewReader(pack[:len(pack)-100]), rest))
+	contains(t, dt.WantCode(t, err, gate.CodeLimit).Message, "limits.stored_bytes")
 	r.awaitNothingHeld()
 }

@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -222,4 +223,31 @@ func TestFetchIsALoggedReadAndEitherToolCanBeDenied(t *testing.T) {
 	contains(t, r.work.Fails("push"), "denies push")
 	r.Reload(r.remote.Config("site", `deny = ["fetch"]`))
 	contains(t, r.work.Fails("fetch"), "denies fetch")
+}
+
+func TestPushCannotBeEdited(t *testing.T) {
+	r := start(t)
+	r.work.Commit("page", "1\n")
+	p := r.Review(r.work.Propose())
+	want(t, "an edit being offered", p.Can(gate.VerbEdit), false)
+	_, err := r.Reviewer.Edit(ctx, p.ID, api.Edit{Digest: p.Digest, Content: []byte(`{"refs":[]}`)})
+	contains(t, dt.WantCode(t, err, gate.CodeInvalid).Message, "cannot be edited")
+}
+
+func TestRejectionIsRecalledForTheSameWorkUntilAPushIsApplied(t *testing.T) {
+	r := start(t)
+	follows := func(id string) bool {
+		return slices.ContainsFunc(r.Review(id).Sections, func(s gate.Section) bool { return strings.HasPrefix(s.Message, "This follows plan") })
+	}
+	r.work.Commit("page", "1\n")
+	r.DecideID(gate.VerbReject, r.work.Propose())
+	want(t, "the same commit on another branch following it", follows(r.work.Propose("origin", "main:other")), true)
+
+	r.work.Git("commit", "--amend", "--message", "Better")
+	want(t, "other work following it", follows(r.work.Propose("origin", "main:unrelated")), false)
+	better := r.work.Propose()
+	want(t, "the next push of the branch following it", follows(better), true)
+	wantOutcome(t, r.DecideID(api.Approve, better), gate.Applied, "")
+	r.work.Commit("page", "2\n")
+	want(t, "a push after an applied one following it", follows(r.work.Propose()), false)
 }

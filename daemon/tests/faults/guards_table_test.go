@@ -93,6 +93,8 @@ var guards = []guard{
 	{9, "quota", "gate/limits.go", "more > limit-used.StoredBytes", "false", "daemon", "TestQuotaCountsWhatTheOwnerHasNotApproved"},
 	{9, "pending objects are charged", "gate/propose.go", "if s.Input != nil {", "if false {", "export/git", "TestPendingObjectsCountTowardTheQuota"},
 	{9, "pending objects are deleted", "gate/input.go", "c.AfterCommit(c.gate.wakeReleaser)", "", "export/git", "TestPendingObjectsAreDeletedWhenThePlanCloses"},
+	{9, "input is cut off at the quota", "gate/input.go", "agent.uploading.Add(int64(n))", "0", "export/git", "TestPackIsCutOffAtTheQuota"},
+	{9, "git's memory is capped", "export/git/process.go", "maxMemory > 0", "false", "export/git", "TestStalledPushHoldsUpNeitherOthersNorAStop"},
 	{9, "pack limit", "gate/plan/prepared.go", "in.left < 0", "false", "export/git", "TestBadPushIsRefusedAndLeavesNothing"},
 	{9, "repeat limit", "gate/repeat.go", "n > maxAliases", "n < 0", "gate", "TestRepeatsUnderNewKeysAreLimited"},
 	{9, "request rate", "daemon/quota.go", "!q.requests.Allow()", "false", "daemon", "TestRateLimitIsPerAgent"},
