@@ -82,6 +82,8 @@ const (
 	FormatText     Format = "text"
 	FormatMarkdown Format = "markdown"
 	FormatJSON     Format = "json"
+	// FormatCommand is a program and its arguments, as a JSON array.
+	FormatCommand Format = "command"
 )
 
 // Verb is something that the owner can do with a proposal.

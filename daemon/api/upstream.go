@@ -24,6 +24,9 @@ type PlanDetails struct {
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	// Result is the upstream's reply.
 	Result jsontext.Value `json:"result,omitzero"`
+	// Preview is the end of what an action's preview printed. ExitStatus is that of its program, once it has run.
+	Preview    string `json:"preview,omitempty"`
+	ExitStatus *int   `json:"exitStatus,omitzero"`
 	// Expected and Found are the two values of a drift, or of a read-back that did not match.
 	Expected jsontext.Value `json:"expected,omitzero"`
 	Found    jsontext.Value `json:"found,omitzero"`
@@ -51,6 +54,11 @@ type Tools struct {
 // Tool is one upstream tool, under the name that the agent calls.
 type Tool struct {
 	Name string `json:"name"`
+	// Original is the upstream's own name for it.
+	Original string `json:"original"`
+	// Action is whether the owner has declared it. Files names the arguments for which the agent gives a path, and the client sends a File.
+	Action bool     `json:"action,omitzero"`
+	Files  []string `json:"files,omitempty"`
 	// Read is whether a call passes through. Otherwise it proposes a plan.
 	Read bool `json:"read"`
 	// Stream is whether a call carries bytes beside its arguments, as those of a git upstream do.
@@ -61,9 +69,10 @@ type Tool struct {
 	Rules []string `json:"rules,omitempty"`
 }
 
-// Called answers a call: with the upstream's MCP tool result for a read, and else with a plan.
+// Called answers a call: a read with the upstream's MCP tool result or an action's exit, and any other with a plan.
 type Called struct {
 	Result jsontext.Value `json:"result,omitzero"`
+	Exit   *Exit          `json:"exit,omitzero"`
 	Plan   *Proposal      `json:"plan,omitzero"`
 	// WaitSeconds is how long the owner wants the adapter to wait for the plan's outcome.
 	WaitSeconds float64 `json:"waitSeconds,omitzero"`
@@ -102,6 +111,8 @@ type Upstream struct {
 	Command []string `json:"command,omitempty"`
 	URL     string   `json:"url,omitempty"`
 	Git     string   `json:"git,omitempty"`
+	// Actions holds the command line of each action, with its slots.
+	Actions map[string][]string `json:"actions,omitempty"`
 	// Error is why it did not list its tools, and Stderr the last that it wrote, if the daemon started it.
 	Error  string         `json:"error,omitempty"`
 	Stderr string         `json:"stderr,omitempty"`

@@ -70,7 +70,8 @@ func (c *Config) keys() iter.Seq2[[]string, int] {
 func (c *Config) checkCase() error {
 	for path, line := range c.keys() {
 		for i, part := range path {
-			chosen := i == 1 && path[0] == "upstream" || i == 3 && (path[2] == "write" || path[2] == "header_env")
+			chosen := i == 1 && path[0] == "upstream" || i == 3 && slices.Contains([]string{"write", "header_env", "action", "env"}, path[2]) ||
+				i == 5 && path[4] == "params"
 			if !chosen && part != strings.ToLower(part) {
 				return c.errorAt(line, path, "unknown key; keys are in lower case")
 			}
@@ -107,8 +108,10 @@ func (c *Config) decodeError(err error) error {
 // expected describes a Go type for someone who writes TOML.
 func expected(goType string) string {
 	switch {
-	case goType == "string":
+	case goType == "string" || goType == "command.Type":
 		return "a string in quotes"
+	case goType == "command.Literal":
+		return "a string in quotes, or a whole number"
 	case goType == "int":
 		return "a whole number"
 	case goType == "config.Size":

@@ -14,7 +14,7 @@ import (
 	"agentapprovals/gate/plan"
 )
 
-// Upstream is an MCP server or a git remote behind the gate.
+// Upstream is an MCP server, a git remote or a set of actions behind the gate.
 type Upstream struct {
 	upstream.Address
 	plan.Recipe
@@ -39,7 +39,7 @@ func (c *Config) checkUpstreams() error {
 func (c *Config) checkUpstream(name string, u *Upstream) error {
 	key := func(more ...string) []string { return append([]string{"upstream", name}, more...) }
 	addresses := 0
-	for _, given := range []bool{len(u.Command) > 0, u.URL != "", u.Git != ""} {
+	for _, given := range []bool{len(u.Command) > 0, u.URL != "", u.Git != "", len(u.Actions) > 0} {
 		if given {
 			addresses++
 		}
@@ -48,7 +48,7 @@ func (c *Config) checkUpstream(name string, u *Upstream) error {
 	case !gate.IsName(name):
 		return c.At(errors.New("a name is up to 64 letters, digits, dots, dashes and underscores, starting with a letter or digit"), key()...)
 	case addresses != 1:
-		return c.At(errors.New("give one of command, url and git"), key()...)
+		return c.At(errors.New("give one of command, url, git and action"), key()...)
 	case len(u.Command) > 0 && u.Command[0] == "":
 		return c.At(errors.New("the program's name is empty"), key("command")...)
 	case u.URL == "" && len(u.HeaderEnv) > 0:
@@ -57,7 +57,7 @@ func (c *Config) checkUpstream(name string, u *Upstream) error {
 	if err := checkURL(u.URL); err != nil {
 		return c.At(err, key("url")...)
 	}
-	if err := c.checkGit(u, key); err != nil {
+	if err := cmp.Or(c.checkGit(u, key), c.checkActions(u, key)); err != nil {
 		return err
 	}
 	if fault := u.Compile(); fault != nil {

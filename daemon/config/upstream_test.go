@@ -36,7 +36,7 @@ undo   = { tool = "set_budget", args = "{'campaign_id': args.campaign_id, 'daily
 func TestUpstreamErrorsNameFileLineAndCause(t *testing.T) {
 	const table, write = "[upstream.u]\n", "[upstream.u]\ncommand = ['x']\n[upstream.u.write.t]\n"
 	for text, want := range map[string]string{
-		table:                                                      "1: upstream.u: give one of command, url and git",
+		table:                                                      "1: upstream.u: give one of command, url, git and action",
 		"[upstream.'../u']\ncommand = ['x']":                       "1: upstream.../u: a name is",
 		table + "command = 'x'":                                    "2: upstream.u.command: expected a list",
 		table + "comand = ['x']":                                   "2: upstream.u.comand: unknown key",

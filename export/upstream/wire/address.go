@@ -3,10 +3,13 @@ package wire
 import (
 	"fmt"
 
+	"github.com/go-json-experiment/json"
+
+	"agentapprovals/export/upstream/command"
 	"agentapprovals/gate"
 )
 
-// Address is where an upstream is: a command, a URL or a git remote.
+// Address is where an upstream is: a command, a URL, a git remote, or the actions that the owner declares.
 type Address struct {
 	Command []string `toml:"command" json:"command,omitempty"`
 	URL     string   `toml:"url" json:"url,omitempty"`
@@ -17,15 +20,31 @@ type Address struct {
 	// HostKey is the SSH server's public key, and SecretEnv the variable that holds the SSH key or the HTTPS token.
 	HostKey   string `toml:"host_key" json:"hostKey,omitempty"`
 	SecretEnv string `toml:"secret_env" json:"secretEnv,omitempty"`
+
+	Actions map[string]command.Action `toml:"action" json:"actions,omitempty"`
+	// Env is added to the fixed environment of the actions. Secrets names the variables that hold a
+	// secret, and SecretFiles those that hold the path of a file with one.
+	Env         map[string]string `toml:"env" json:"env,omitempty"`
+	Secrets     []string          `toml:"secrets" json:"secrets,omitempty"`
+	SecretFiles []string          `toml:"secret_files" json:"secretFiles,omitempty"`
 }
 
 // Digest changes whenever the address does. Stored plans hold it, so its format must not change.
 func (a Address) Digest() string {
-	if a.Git != "" {
+	if len(a.Actions) > 0 {
+		text, _ := json.Marshal(a, json.Deterministic(true)) // It holds only text that TOML has let through.
+		return gate.Digest(text)
+	} else if a.Git != "" {
 		return gate.Digest(fmt.Appendf(nil, "git %q %q %q", a.Git, a.HostKey, a.SecretEnv))
 	}
 	return gate.Digest(fmt.Appendf(nil, "%q %q %q", a.Command, a.URL, a.HeaderEnv))
 }
 
+// ActionDigest covers all that decides what one action does, so that a change to another leaves its plans standing.
+func (a Address) ActionDigest(name string) string {
+	a.Actions = map[string]command.Action{name: a.Actions[name]}
+	return a.Digest()
+}
+
 // Remote reports whether a call takes effect elsewhere, where the gate cannot stop it.
-func (a Address) Remote() bool { return len(a.Command) == 0 }
+func (a Address) Remote() bool { return a.URL != "" || a.Git != "" }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"agentapprovals/cmd/agentapprovals-upstream/internal/process"
 	"agentapprovals/cmd/agentapprovals-upstream/internal/serve"
+	"agentapprovals/export/process"
 	"agentapprovals/export/upstream/wire"
 )
 

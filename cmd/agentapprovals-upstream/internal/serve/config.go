@@ -9,7 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"agentapprovals/cmd/agentapprovals-upstream/internal/mask"
+	"agentapprovals/export/mask"
 	"agentapprovals/export/upstream/wire"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"agentapprovals/cmd/agentapprovals-upstream/internal/mask"
+	"agentapprovals/export/mask"
 	"agentapprovals/export/upstream/wire"
 	"agentapprovals/gate"
 )

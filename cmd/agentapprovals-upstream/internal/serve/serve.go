@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"agentapprovals/cmd/agentapprovals-upstream/internal/mask"
+	"agentapprovals/export/mask"
 	"agentapprovals/export/upstream/wire"
 )
 
