@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"agentapprovals/daemon/apiclient"
 	"agentapprovals/export/git/client"
 	"agentapprovals/gate"
+	"agentapprovals/gate/escape"
 )
 
 // push serves a batch of push commands, of which first has been read.
@@ -23,7 +24,7 @@ func (h *helper) push(ctx context.Context, first string) error {
 	if err != nil {
 		return err
 	}
-	wait, err := waitFromEnv()
+	wait, err := apiclient.WaitFromEnv()
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func (h *helper) readChanges(line string) (changes []client.Change, err error) {
 }
 
 // carryOut returns why the push's updates were not made, or nothing if they were.
-func (h *helper) carryOut(ctx context.Context, push *client.Push, wait time.Duration) (failure string, err error) {
+func (h *helper) carryOut(ctx context.Context, push *client.Push, wait apiclient.Wait) (failure string, err error) {
 	if h.atomic && len(push.Rejected) > 0 {
 		return "atomic push failed", nil
 	}
@@ -84,7 +85,16 @@ func (h *helper) carryOut(ctx context.Context, push *client.Push, wait time.Dura
 	if err != nil {
 		return "", err
 	}
-	return reportOutcome(follow(ctx, h.agent, *called.Plan, wait)), nil
+	say("Plan %s: %s", called.Plan.ID, called.Plan.Title)
+	// If the daemon was lost, the follower has said so, and git gets the last state that is known.
+	plan, _ := apiclient.Follower{Agent: h.agent, Wait: wait, Say: say, Describe: describe, Output: showOutput}.Follow(ctx, *called.Plan)
+	return reportOutcome(plan), nil
+}
+
+func showOutput(output string) {
+	for line := range strings.Lines(output) {
+		fmt.Fprintln(os.Stderr, escape.Line(strings.ReplaceAll(strings.TrimRight(line, " \r\n"), "\t", "    ")))
+	}
 }
 
 func reportRefusal(err error) (failure string) {

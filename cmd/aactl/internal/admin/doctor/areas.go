@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	programs = []string{"aactl", "agentapprovalsd", "agentapprovals-mcp", "agentapprovals-upstream", "git-remote-aa", "adsandbox"}
+	programs = []string{"aactl", "agentapprovalsd", "agentapprovals-mcp", "agentapprovals-upstream", "git-remote-aa", "aacall", "adsandbox"}
 
 	// startupFiles is what runs as the owner at a login, in a new shell or with git. Names are under the home unless absolute.
 	startupFiles = strings.Fields(`.profile .bash_profile .bash_login .bashrc .bashrc.d .bash_aliases .bash_logout
