@@ -151,7 +151,7 @@ func TestProposerHasNoMethodThatDecides(t *testing.T) {
 	for m := range reflect.TypeFor[*gate.Proposer]().Methods() {
 		methods = append(methods, m.Name)
 	}
-	want(t, "the agent's methods", strings.Join(methods, " "), "Agent Claim Export List NoteRead Progress Propose Upload Verify Wait WhileValid Withdraw")
+	want(t, "the agent's methods", strings.Join(methods, " "), "Agent Claim Export List NoteRead OpenUpload Progress Propose Upload Verify Wait WhileValid Withdraw")
 }
 
 func TestStrangerIsRefusedBeforeParsing(t *testing.T) {

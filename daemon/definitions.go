@@ -38,10 +38,10 @@ func (o owner) upstream(r *request) (any, error) {
 
 func (o owner) access(r *request) (any, error) {
 	u, err := o.daemon.settings.Load().plans.Find(r.PathValue("name"))
-	if err != nil || u.Preparer == nil {
+	if err != nil || u.Preparer == nil && u.Resolver == nil {
 		return struct{}{}, err
 	}
-	if err := u.Preparer.CheckAccess(r.Context(), u.Deny); err != nil {
+	if err := u.Server.(*upstream.Server).CheckAccess(r.Context(), u.Deny); err != nil {
 		return nil, &gate.Error{Code: gate.CodeUnavailable, Message: err.Error(), Logged: "the upstream lacks access"}
 	}
 	return struct{}{}, nil
@@ -75,7 +75,11 @@ func (o owner) accept(r *request) (any, error) {
 
 // inspect asks an upstream for its tools, and also returns the definitions that differ from their pins.
 func (s *settings) inspect(ctx context.Context, u *plan.Upstream) (out api.Upstream, changed []gate.Pin) {
-	out = api.Upstream{Name: u.Name, Command: s.Upstreams[u.Name].Command, URL: s.Upstreams[u.Name].URL, Git: s.Upstreams[u.Name].Git}
+	c := s.Upstreams[u.Name]
+	out = api.Upstream{Name: u.Name, Command: c.Command, URL: c.URL, Git: c.Git, Actions: map[string][]string{}}
+	for name, action := range c.Actions {
+		out.Actions[name] = action.Run
+	}
 	offers, err := u.Offers(ctx)
 	if err != nil {
 		out.Error, out.Stderr = err.Error(), u.Server.(*upstream.Server).Stderr()

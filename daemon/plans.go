@@ -28,10 +28,13 @@ func (a *agent) onUpstream(r *request, serve func(*plan.Upstream) (any, error)) 
 	if err != nil {
 		return nil, err
 	}
-	var called api.Called
-	a.release = func() { delayedRelease(release, len(r.body)+len(called.Result)) }
+	size := len(r.body)
+	a.release = func() { delayedRelease(release, size) }
 	answer, err := serve(u)
-	called, _ = answer.(api.Called)
+	called, _ := answer.(api.Called)
+	if size += len(called.Result); called.Exit != nil {
+		size += len(called.Exit.Stdout)
+	}
 	return answer, err
 }
 
@@ -42,7 +45,8 @@ func (a *agent) tools(r *request) (any, error) {
 		for _, o := range offers {
 			if o.Name != "" && o.Withheld == nil {
 				out.Tools = append(out.Tools, api.Tool{
-					Name: o.Name, Read: o.Mode == plan.ModeRead, Stream: u.Preparer != nil,
+					Name: o.Name, Original: o.Original, Read: o.Mode == plan.ModeRead, Stream: u.Preparer != nil,
+					Action: u.Resolver != nil, Files: u.Actions[o.Original].Files,
 					Definition: jsontext.Value(o.Definition), Rules: u.RuleMessages(o.Original),
 				})
 			}
@@ -55,6 +59,9 @@ func (a *agent) tools(r *request) (any, error) {
 func (a *agent) callTool(r *request) (any, error) {
 	// The arguments are parsed only once the call has a slot, so that a refused one costs little.
 	r.err = plan.CheckSize(r.body)
+	if u := a.settings.plans[r.PathValue("name")]; r.err != nil && u != nil && u.Resolver != nil {
+		r.err = gate.Errorf(gate.CodeInvalid, "%v; a string takes up to %d bytes, and a text %d", r.err, api.MaxStringBytes, api.MaxTextBytes)
+	}
 	return a.onUpstream(r, func(u *plan.Upstream) (any, error) {
 		tool, ok := u.Resolve(r.PathValue("tool"))
 		switch {
@@ -83,8 +90,8 @@ func (a *agent) read(r *request, u *plan.Upstream, tool string) (any, error) {
 	if err := a.admitRead(u, tool, r.body); err != nil {
 		return nil, err
 	}
-	reply, err := u.Forward(r.Context(), tool, r.body)
-	return api.Called{Result: reply.JSON}, err
+	reply, err := u.Forward(r.Context(), tool, r.body, a.proposer.OpenUpload)
+	return api.Called{Result: reply.JSON, Exit: reply.Exit}, err
 }
 
 func (a *agent) admitRead(u *plan.Upstream, tool string, arguments []byte) error {

@@ -60,7 +60,7 @@ func loadSettings(layout api.Layout) (*settings, error) {
 
 // connect gives s its upstreams. It cannot fail, so it comes after all that can refuse a config.
 func (s *settings) connect(us *upstreams) {
-	s.plans = us.configure(s.Upstreams)
+	s.plans = us.configure(s.Upstreams, s.policy.Owner)
 	s.policy.Kinds[api.KindPlan] = s.plans
 }
 

@@ -7,6 +7,8 @@ import (
 	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/config"
 	"agentapprovals/export/upstream"
+	"agentapprovals/export/upstream/command"
+	"agentapprovals/export/upstream/wire"
 	"agentapprovals/gate"
 	"agentapprovals/gate/plan"
 )
@@ -24,7 +26,7 @@ type upstreams struct {
 type upstreamKey struct{ name, address string }
 
 // configure returns the plan kind for these upstreams, and ends the servers that are no longer among them.
-func (us *upstreams) configure(configured map[string]*config.Upstream) plan.Kind {
+func (us *upstreams) configure(configured map[string]*config.Upstream, owner *uint32) plan.Kind {
 	us.mu.Lock()
 	defer us.mu.Unlock()
 	kind, servers := plan.Kind{}, map[upstreamKey]*upstream.Server{}
@@ -34,7 +36,7 @@ func (us *upstreams) configure(configured map[string]*config.Upstream) plan.Kind
 		if server == nil {
 			server = upstream.New(c.Address, us.dialer(name), func(seen []gate.Pin) (map[string]string, error) { return us.pin(name, seen) })
 		}
-		server.SetTimeout(c.Timeout.Get())
+		server.Configure(wire.Settings{Timeout: wire.Nanoseconds(c.Timeout.Get()), Owner: owner})
 		servers[key] = server
 		kind[name] = &plan.Upstream{
 			Recipe: c.Recipe, Name: name, Address: key.address, Remote: c.Remote(), Server: server,
@@ -42,6 +44,11 @@ func (us *upstreams) configure(configured map[string]*config.Upstream) plan.Kind
 		}
 		if c.Git != "" {
 			kind[name].Preparer, kind[name].MaxInput = server, int64(*c.MaxPack)
+		} else if len(c.Actions) > 0 {
+			kind[name].Resolver, kind[name].Actions = server, map[string]plan.Action{}
+			for tool, action := range c.Actions {
+				kind[name].Actions[tool] = plan.Action{Digest: c.ActionDigest(tool), Files: action.Names(command.File)}
+			}
 		}
 	}
 	for key, server := range us.servers {
@@ -61,6 +68,6 @@ func (us *upstreams) dialer(name string) upstream.Dialer {
 }
 
 func (us *upstreams) close() {
-	us.configure(nil)
+	us.configure(nil, nil)
 	us.closing.Wait()
 }

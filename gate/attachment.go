@@ -22,10 +22,10 @@ type NewAttachment struct {
 	Digest  string
 }
 
-// uploadLifetime is how long an upload is kept while no proposal names it.
+// uploadLifetime is how long an agent can name an upload, which is then dropped unless a proposal has it.
 const uploadLifetime = time.Hour
 
-// Upload stores size bytes as an attachment, which one proposal of this agent can then name.
+// Upload stores size bytes as an attachment, which this agent's calls can then name.
 func (a *Proposer) Upload(content io.Reader, size int64) (Attachment, error) {
 	g := a.gate
 	if err := g.checkQuota(a.agent.Name, Usage{}, size); err != nil {
@@ -52,23 +52,36 @@ func (a *Proposer) Upload(content io.Reader, size int64) (Attachment, error) {
 	})
 }
 
-// takeUploads uses up the agent's uploads among attachments, and returns the size of them all.
-// An agent can name only what it has uploaded itself, so it learns nothing of what others have stored.
-func (c *change) takeUploads(agent int64, attachments []NewAttachment) (size int64, err error) {
+// OpenUpload opens one of the agent's uploads. An agent can name only what it has uploaded itself,
+// so it learns nothing of what others have stored.
+func (a *Proposer) OpenUpload(digest string) (*io.SectionReader, error) {
+	if _, err := a.gate.store.UploadSize(a.agent.ID, digest); err != nil {
+		return nil, noUpload(digest, err)
+	}
+	return a.gate.store.OpenAttachment(digest)
+}
+
+func noUpload(digest string, err error) error {
+	if errors.Is(err, ErrAbsent) {
+		return Errorf(CodeNotFound, "this agent has no upload %.64q; upload it, then propose within %s", digest, uploadLifetime)
+	}
+	return err
+}
+
+// takeUploads returns the size of attachments, for which the proposal is charged in the place of the agent's uploads.
+func (c *change) takeUploads(agent int64, attachments []NewAttachment) (total int64, err error) {
 	taken := map[string]bool{}
 	for _, a := range attachments {
-		if size += int64(len(a.Content)); a.Content != nil || taken[a.Digest] {
+		if total += int64(len(a.Content)); a.Content != nil || taken[a.Digest] {
 			continue
 		}
-		charge, err := c.TakeUpload(agent, a.Digest)
-		if errors.Is(err, ErrAbsent) {
-			return 0, Errorf(CodeNotFound, "this agent has no upload %.64q; upload it, then propose within %s", a.Digest, uploadLifetime)
-		} else if err != nil {
-			return 0, err
+		size, err := c.UploadSize(agent, a.Digest)
+		if err := cmp.Or(err, c.UnchargeUpload(agent, a.Digest)); err != nil {
+			return 0, noUpload(a.Digest, err)
 		}
-		size, taken[a.Digest] = size+charge, true
+		total, taken[a.Digest] = total+recordBytes+size, true
 	}
-	return size, nil
+	return total, nil
 }
 
 // attach stores an attachment unless it is there already, and logs that it belongs to p.

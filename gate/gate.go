@@ -126,7 +126,7 @@ func (g *Gate) payload(p Proposal) (Payload, error) {
 		return Payload{}, redacted(p)
 	}
 	b, err := g.load(p.Payload)
-	return Payload{Bytes: b, Load: g.load}, err
+	return Payload{Bytes: b, Load: g.load, Open: g.store.OpenAttachment}, err
 }
 
 // eventAt returns the event numbered seq or, in a log that has lost it, the next one. It is nil past the end.

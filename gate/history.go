@@ -26,6 +26,12 @@ type Topical interface {
 	Topics(payload []byte) []string
 }
 
+// Serial is implemented by a kind whose proposals are compared with the last of their sort that was carried out.
+type Serial interface {
+	// Series names the series that a payload is in, from the narrowest to the widest.
+	Series(payload []byte) []string
+}
+
 // History is what came before a proposal. It informs a decision, and is no part of one.
 type History struct {
 	// Earlier holds the agent's last proposals of the very same request, newest first.
@@ -60,6 +66,12 @@ func (r *Reviewer) History(prefix string) (h History, err error) {
 // previousVersion returns the proposal that p revises, or nil.
 func (g *Gate) previousVersion(p Proposal, load Loader) (*Proposal, error) {
 	kind, err := g.kind(p.Kind)
+	if serial, ok := kind.(Serial); ok {
+		payload, _ := load(p.Payload) // One that is redacted is in no series.
+		if series := serial.Series(payload); series != nil {
+			return g.lastApplied(p, serial, series)
+		}
+	}
 	if topical, ok := kind.(Topical); ok {
 		return g.lastRejected(p, topical, load)
 	} else if err != nil || !kind.Traits().RevisedByTitle {
@@ -72,6 +84,23 @@ func (g *Gate) previousVersion(p Proposal, load Loader) (*Proposal, error) {
 		return nil, err
 	}
 	return new(previous.At(now())), nil
+}
+
+// lastApplied returns, from the narrowest of p's series that has one, the last proposal of any agent that was applied before p closed.
+func (g *Gate) lastApplied(p Proposal, kind Serial, series []string) (last *Proposal, err error) {
+	const window = 1000
+	applied, err := g.store.Proposals(Query{State: Applied, Limit: window})
+	slices.SortStableFunc(applied, func(a, b Proposal) int { return b.Updated.Compare(a.Updated) })
+	for i := 0; i < len(applied) && len(series) > 0; i++ {
+		if other := &applied[i]; other.ID != p.ID && other.Kind == p.Kind && (!p.Closed() || !other.Updated.After(p.Updated)) {
+			payload, _ := g.payload(*other)
+			theirs := kind.Series(payload.Bytes)
+			if shared := slices.IndexFunc(series, func(name string) bool { return slices.Contains(theirs, name) }); shared >= 0 {
+				last, series = other, series[:shared]
+			}
+		}
+	}
+	return last, err
 }
 
 // lastRejected returns the agent's last rejected proposal on one of p's topics, unless a later one was carried out.

@@ -10,7 +10,7 @@ import (
 type Kind interface {
 	Traits() Traits
 	// Draft turns an agent's request into a payload. It carries nothing out.
-	Draft(ctx context.Context, request []byte, own Lookup) (Draft, error)
+	Draft(ctx context.Context, request []byte, own Own) (Draft, error)
 	// Revise turns the reviewer's edit of a Description's Editable into a new payload.
 	Revise(ctx context.Context, payload Payload, edit []byte) (Draft, error)
 	// Check holds a payload against the rules in force.
@@ -25,14 +25,21 @@ type Kind interface {
 // Loader reads stored bytes, and checks them against their digest.
 type Loader func(Stored) ([]byte, error)
 
-// Payload is what a decision is about, with a way to read the attachments that it names.
+// Opener opens an attachment, which may be too large to load.
+type Opener func(digest string) (*io.SectionReader, error)
+
+// Payload is what a decision is about, with ways to read the attachments that it names.
 type Payload struct {
 	Bytes []byte
 	Load  Loader
+	Open  Opener
 }
 
-// Lookup returns one of the asking agent's proposals, with its payload.
-type Lookup func(id string) (Proposal, Payload, error)
+// Own reads what belongs to the asking agent.
+type Own struct {
+	Proposal func(id string) (Proposal, Payload, error)
+	Upload   Opener
+}
 
 // Effect is implemented by a kind that the daemon carries out.
 type Effect interface {

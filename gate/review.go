@@ -60,7 +60,7 @@ func (r *Reviewer) review(p Proposal, loaded map[string][]byte) (v Review, err e
 		warnings = append(warnings, Warning("The agent that proposed this has been removed."))
 	}
 	v.Sections = slices.Concat(warnings, v.Sections, note, repeats)
-	v.Checks, v.Verbs = kind.Check(Payload{payload, load}), g.verbs(p, kind.Traits(), v.Description)
+	v.Checks, v.Verbs = kind.Check(Payload{Bytes: payload, Load: load}), g.verbs(p, kind.Traits(), v.Description)
 	v.Contents, v.Attachments = map[string][]byte{p.Payload.Digest: payload, p.Original.Digest: loaded[p.Original.Digest]}, attachments
 	for _, value := range Values(v.Sections) {
 		// What the kind has not read may be large, and the client fetches it as an attachment.

@@ -68,6 +68,7 @@ type Reader interface {
 
 	// Attachments lists those of a proposal, oldest first.
 	Attachments(id string) ([]Attachment, error)
+	UploadSize(agent int64, digest string) (int64, error)
 	OpenAttachment(digest string) (*io.SectionReader, error)
 
 	Agents() ([]Agent, error)
@@ -100,9 +101,9 @@ type Tx interface {
 	// PutAttachment and Keep store an attachment, unless one with its digest is there.
 	PutAttachment(digest string, content []byte) error
 	Keep(Staged) error
-	// AddUpload holds an attachment for an agent, and charges it, until TakeUpload or ExpireUploads.
+	// AddUpload holds an attachment for an agent until ExpireUploads, and charges it until UnchargeUpload.
 	AddUpload(agent int64, digest string, charge int64, expires time.Time) error
-	TakeUpload(agent int64, digest string) (charge int64, err error)
+	UnchargeUpload(agent int64, digest string) error
 	ExpireUploads(now time.Time) error
 	// RemoveContent removes what is stored with a redacted proposal's events, and returns its size.
 	// It also removes the proposal's attachments, but for those that something else still needs.

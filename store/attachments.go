@@ -137,8 +137,12 @@ func (t *tx) AddUpload(agent int64, digest string, charge int64, expires time.Ti
 	return t.run(`INSERT OR REPLACE INTO uploads VALUES (?, ?, ?, ?)`, agent, digest, charge, expires.UnixMilli())
 }
 
-func (t *tx) TakeUpload(agent int64, digest string) (int64, error) {
-	return one(t.statements, value[int64], `DELETE FROM uploads WHERE agent_id = ? AND digest = ? RETURNING charge`, agent, digest)
+func (q queries) UploadSize(agent int64, digest string) (int64, error) {
+	return one(q.statements, value[int64], `SELECT size FROM uploads JOIN attachments USING (digest) WHERE agent_id = ? AND digest = ?`, agent, digest)
+}
+
+func (t *tx) UnchargeUpload(agent int64, digest string) error {
+	return t.run(`UPDATE uploads SET charge = 0 WHERE agent_id = ? AND digest = ?`, agent, digest)
 }
 
 func (t *tx) ExpireUploads(now time.Time) error {
@@ -151,7 +155,12 @@ func (t *tx) RemoveContent(id string) (int64, error) {
 	if err := cmp.Or(err, t.run(`UPDATE events SET content = NULL`+own+` AND content NOT NULL`, id)); err != nil {
 		return 0, err
 	}
-	return size, t.dropUnused(all(t.statements, value[string], `SELECT attached FROM events`+own+` AND type = 'attached'`, id))
+	// The agent's upload of the same bytes would keep them on the disk.
+	const attached = `SELECT attached FROM events` + own + ` AND type = 'attached'`
+	if err := t.run(`DELETE FROM uploads WHERE agent_id = (SELECT agent_id FROM proposals WHERE id = ?) AND digest IN (`+attached+`)`, id, id); err != nil {
+		return 0, err
+	}
+	return size, t.dropUnused(all(t.statements, value[string], attached, id))
 }
 
 // dropUnused drops those of the attachments that no upload holds, and that only redacted proposals name.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	dt "agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/gate/plan"
 )
 
 const (
@@ -41,7 +42,7 @@ func TestLogThatMayBeAboutAReadIsNotOutput(t *testing.T) {
 	server.On("set", "raw "+logged+emptyResult)
 	reading, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	go func() { _, _ = u.Read(reading, "look", []byte("{}")) }()
+	go func() { _, _ = u.Read(reading, plan.Call{Tool: "look", Arguments: []byte("{}")}) }()
 	server.AwaitCall("look")
 	for _, when := range []string{"during a read", "after a read was given up"} {
 		call := u.write(ctx, "set")
@@ -79,13 +80,13 @@ func TestReadCannotCostAPlanItsAnswer(t *testing.T) {
 		{"mute", "did not answer within 10ms"},
 	} {
 		if c.act == "mute" {
-			u.SetTimeout(10 * time.Millisecond)
+			u.setTimeout(10 * time.Millisecond)
 		}
 		server.On("look", c.act)
 		_, err := u.read("look")
 		wantIn(t, err, c.says)
 	}
-	u.SetTimeout(30 * time.Second)
+	u.setTimeout(30 * time.Second)
 	server.On("set", "")
 	want(t, "the outcome of a call that outlasts the timeout", call.outcome(), "answered")
 	want(t, "the value", string(u.mustRead("get").Structured), `{"value":50}`)
@@ -98,10 +99,10 @@ func TestStuckServerIsReplacedOnceThePlanLetsGo(t *testing.T) {
 	server.On("look", "deaf")
 	u.mustRead("look")
 	release := u.Hold()
-	u.SetTimeout(10 * time.Millisecond)
+	u.setTimeout(10 * time.Millisecond)
 	_, err := u.read("get")
 	wantIn(t, err, "did not answer")
-	u.SetTimeout(30 * time.Second)
+	u.setTimeout(30 * time.Second)
 	release()
 	u.mustRead("get")
 	want(t, "the starts", starts(server), 2)
@@ -193,7 +194,7 @@ func TestChangeOfToolsIsNoticed(t *testing.T) {
 
 func TestFailedSessionsLeaveNoGoroutine(t *testing.T) {
 	u, server := newCommandUnit(t, nil)
-	u.SetTimeout(300 * time.Millisecond)
+	u.setTimeout(300 * time.Millisecond)
 	for _, act := range []string{"crash", "garbage", "huge", "mute", "requests"} {
 		server.On("get", act)
 		_, err := u.read("get")

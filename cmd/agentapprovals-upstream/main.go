@@ -13,10 +13,13 @@ import (
 	"agentapprovals/cmd/agentapprovals-upstream/internal/mcpclient"
 	"agentapprovals/cmd/agentapprovals-upstream/internal/serve"
 	"agentapprovals/daemon/api"
+	"agentapprovals/export/action"
 	"agentapprovals/export/git"
+	"agentapprovals/export/process"
 )
 
 func main() {
+	process.SuperviseIfAsked()
 	if err := root().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "agentapprovals-upstream:", err)
 		os.Exit(1)
@@ -31,12 +34,12 @@ func root() *cobra.Command {
 		Long: `Run one upstream for the AgentApprovals daemon, which is on standard input and output.
 
 You do not run this program yourself. The upstream's systemd unit does, or
-"agentapprovalsd --dir". It starts the command, connects to the URL, or runs git
-for the remote that the table [upstream.NAME] gives.
+"agentapprovalsd --dir". It starts the command, connects to the URL, runs git for
+the remote, or runs the actions that the table [upstream.NAME] gives.
 
 Each file in $CREDENTIALS_DIRECTORY becomes a variable for the server. These
-secrets, and those of header_env and secret_env, are masked in the server's
-replies, errors, tool definitions, progress and standard error.`,
+secrets, and those that the table names, are masked in the server's replies,
+errors, tool definitions, output and standard error.`,
 		Version:               api.Version,
 		Args:                  cobra.ExactArgs(1),
 		SilenceErrors:         true,
@@ -59,6 +62,8 @@ replies, errors, tool definitions, progress and standard error.`,
 // start chooses the backend for an upstream.
 func start(ctx context.Context, u serve.Upstream) (serve.Backend, error) {
 	switch {
+	case len(u.Actions) > 0:
+		return action.Start(u.Address, u.Credentials, u.Masker, u.Logf)
 	case u.Git != "":
 		return git.Start(u.Name, u.Address, u.Logf)
 	case u.URL != "":

@@ -15,6 +15,7 @@ import (
 	"agentapprovals/daemon/config"
 	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/export/upstream"
+	"agentapprovals/export/upstream/wire"
 	"agentapprovals/gate"
 	"agentapprovals/gate/plan"
 )
@@ -52,7 +53,7 @@ func newUnit(t *testing.T, table string, credentials map[string]string) *unit {
 	c, err := config.Parse(u.config, []byte(table))
 	dt.Must(t, err)
 	u.Server = upstream.New(c.Upstreams["u"].Address, upstream.Unit(path), func([]gate.Pin) (map[string]string, error) { return nil, nil })
-	u.SetTimeout(30 * time.Second)
+	u.setTimeout(30 * time.Second)
 	t.Cleanup(func() {
 		u.Close()
 		listener.Close()
@@ -69,7 +70,9 @@ func newCommandUnit(t *testing.T, credentials map[string]string) (*unit, *dt.Ups
 	return newUnit(t, server.Config("u"), credentials), server
 }
 
-func (u *unit) read(tool string) (plan.Reply, error) { return u.Read(ctx, tool, []byte("{}")) }
+func (u *unit) read(tool string) (plan.Reply, error) {
+	return u.Read(ctx, plan.Call{Tool: tool, Arguments: []byte("{}")})
+}
 
 func (u *unit) mustRead(tool string) plan.Reply {
 	u.t.Helper()
@@ -92,7 +95,7 @@ func (u *unit) write(ctx context.Context, tool string) *running {
 	go func() {
 		defer close(r.done)
 		defer release()
-		r.reply, r.err = u.Write(ctx, "", tool, []byte(`{"value":50}`), &r.output)
+		r.reply, r.err = u.Write(ctx, plan.Call{Tool: tool, Arguments: []byte(`{"value":50}`)}, &r.output)
 	}()
 	return r
 }
@@ -180,3 +183,5 @@ func TestRunByHandSaysWhatItIsFor(t *testing.T) {
 	wantIn(t, err, "exit status 1")
 	wantIn(t, string(out), "not the daemon")
 }
+
+func (u *unit) setTimeout(d time.Duration) { u.Configure(wire.Settings{Timeout: wire.Nanoseconds(d)}) }

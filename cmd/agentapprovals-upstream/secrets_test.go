@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	dt "agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/gate/plan"
 )
 
 func TestSecretIsMaskedInAllThatLeavesTheUnit(t *testing.T) {
@@ -57,7 +58,7 @@ func TestErrorDoesNotEchoTheURL(t *testing.T) {
 	withWeb(t, func(t *testing.T, u *unit, w *web) {
 		w.fault.Store(new(body("application/json", `{"jsonrpc":"2.0","id":$ID,"error":{"code":1,"message":"no team acme-ltd at http://$HOST$URI"}}`)))
 		want(t, "the error", u.mustRead("bad").Text, "no team [masked-secret] at [masked-secret]")
-		reply, err := u.Read(ctx, "echo", []byte(`{"team":"acme-ltd"}`))
+		reply, err := u.Read(ctx, plan.Call{Tool: "echo", Arguments: []byte(`{"team":"acme-ltd"}`)})
 		dt.Must(t, err)
 		want(t, "an ordinary reply", reply.Text, `{"team":"acme-ltd"}`)
 	})
@@ -68,7 +69,7 @@ func TestMaskIsNeverWrittenBack(t *testing.T) {
 	u, server := newCommandUnit(t, nil)
 	for _, value := range []string{"a [masked-secret] b", `\u005bmasked-secret]`, base64.StdEncoding.EncodeToString([]byte("a [masked-secret] b"))} {
 		call := &running{done: make(chan struct{})}
-		_, call.err = u.Write(ctx, "", "set", []byte(`{"value":"`+value+`"}`), &call.output)
+		_, call.err = u.Write(ctx, plan.Call{Tool: "set", Arguments: []byte(`{"value":"` + value + `"}`)}, &call.output)
 		close(call.done)
 		want(t, "the outcome for "+value, call.outcome(), "not sent")
 	}

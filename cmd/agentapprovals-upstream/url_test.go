@@ -144,7 +144,7 @@ func TestURLCallIsExactAndSurvivesTheServersRestart(t *testing.T) {
 			tools, err := u.Tools(ctx, true)
 			dt.Must(t, err)
 			want(t, "the tools", len(tools), 2)
-			reply, err := u.Read(ctx, "echo", []byte(arguments))
+			reply, err := u.Read(ctx, plan.Call{Tool: "echo", Arguments: []byte(arguments)})
 			dt.Must(t, err)
 			want(t, "the arguments", reply.Text, arguments)
 			wantIn(t, string(reply.Structured), "12345678901234567890123")

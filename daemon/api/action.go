@@ -50,3 +50,6 @@ type Exit struct {
 	Stdout string `json:"stdout,omitempty"`
 	Stderr string `json:"stderr,omitempty"`
 }
+
+// InputPath is where an action's program finds a text or a file. It also names a file's attachment.
+func InputPath(param string) string { return "./" + param }

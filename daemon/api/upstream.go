@@ -24,7 +24,7 @@ type PlanDetails struct {
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	// Result is the upstream's reply.
 	Result jsontext.Value `json:"result,omitzero"`
-	// Preview is the end of what an action's preview printed. ExitStatus is that of its program, once it has run.
+	// Preview is the end of what an action's preview printed, until the plan runs. ExitStatus is that of its program, once it has run.
 	Preview    string `json:"preview,omitempty"`
 	ExitStatus *int   `json:"exitStatus,omitzero"`
 	// Expected and Found are the two values of a drift, or of a read-back that did not match.

@@ -13,15 +13,17 @@ const maxBuffered = 1 << 20
 // Copy copies src to dst with the secrets masked, however the reads divide them. It writes whole
 // lines, and holds back those that end in the middle of a secret. It drains src even if dst fails.
 func (m *Masker) Copy(dst io.Writer, src io.Reader) {
-	var held []byte
-	for chunk := make([]byte, 64<<10); ; {
+	if held := m.copyFinished(dst, src); len(held) > 0 {
+		_, _ = fmt.Fprintln(dst, strings.TrimSuffix(m.String(string(held)), "\n"))
+	}
+}
+
+// copyFinished is Copy, but returns what it has held back at the end of src.
+func (m *Masker) copyFinished(dst io.Writer, src io.Reader) (held []byte) {
+	for chunk := make([]byte, 32<<10); ; {
 		n, err := src.Read(chunk)
-		held = append(held, chunk[:n]...)
-		if err != nil {
-			if len(held) > 0 {
-				_, _ = fmt.Fprintln(dst, strings.TrimSuffix(m.String(string(held)), "\n"))
-			}
-			return
+		if held = append(held, chunk[:n]...); err != nil {
+			return held
 		}
 		if bytes.IndexByte(chunk[:n], '\n') >= 0 || len(held) > maxBuffered {
 			masked, used := m.finished(string(held))
@@ -39,7 +41,7 @@ func (m *Masker) finished(text string) (masked string, used int) {
 	used = strings.LastIndexByte(lines[:unfinished], '\n') + 1
 	full := len(text) > maxBuffered
 	if full {
-		used = max(used, len(text)-maxBuffered/2)
+		used = max(used, runeStart(text, len(text)-maxBuffered/2))
 	}
 	for len(found) > 0 && found[len(found)-1].start >= used {
 		found = found[:len(found)-1]

@@ -21,6 +21,8 @@ type Tree struct {
 	Stdin, Stdout, Stderr *os.File
 
 	pid int
+	// linger is how long the descendants may go on after the command has ended.
+	linger time.Duration
 	// exited is closed when the command has ended, and status is set before that.
 	exited chan struct{}
 	status syscall.WaitStatus
@@ -31,10 +33,6 @@ type Tree struct {
 
 // Start starts a command. When that ends, whatever it leaves behind is killed.
 func Start(command []string) (*Tree, error) {
-	// Orphans become our children, so we can find them and learn when they are gone.
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, err
-	}
 	inRead, inWrite, errIn := os.Pipe()
 	outRead, outWrite, errOut := os.Pipe()
 	errRead, errWrite, errErr := os.Pipe()
@@ -46,13 +44,25 @@ func Start(command []string) (*Tree, error) {
 	defer errWrite.Close()
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = inRead, outWrite, errWrite
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
+	t := &Tree{Stdin: inWrite, Stdout: outRead, Stderr: errRead}
+	if err := t.start(cmd); err != nil {
 		return nil, errors.Join(err, inWrite.Close(), outRead.Close(), errRead.Close())
 	}
-	t := &Tree{Stdin: inWrite, Stdout: outRead, Stderr: errRead, pid: cmd.Process.Pid, exited: make(chan struct{}), gone: make(chan struct{})}
-	go t.reap()
 	return t, nil
+}
+
+func (t *Tree) start(cmd *exec.Cmd) error {
+	// Orphans become our children, so we can find them and learn when they are gone.
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return err
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	t.pid, t.exited, t.gone = cmd.Process.Pid, make(chan struct{}), make(chan struct{})
+	go t.reap()
+	return nil
 }
 
 // reap collects the processes as they end, until there are none.
@@ -66,7 +76,7 @@ func (t *Tree) reap() {
 		case pid == t.pid && !isClosed(t.exited):
 			t.status = status
 			close(t.exited)
-			go t.Stop(0)
+			time.AfterFunc(t.linger, func() { t.Stop(0) })
 		}
 	}
 }
@@ -78,6 +88,18 @@ func (t *Tree) Stop(grace time.Duration) {
 	case <-time.After(grace):
 	}
 	t.killing.Do(t.kill)
+}
+
+// terminate asks the command's process group to end, and kills all that is left after grace.
+func (t *Tree) terminate(grace time.Duration) {
+	t.killing.Do(func() {
+		_ = syscall.Kill(-t.pid, syscall.SIGTERM) // The group may be empty already.
+		select {
+		case <-t.gone:
+		case <-time.After(grace):
+			t.kill()
+		}
+	})
 }
 
 func (t *Tree) kill() {

@@ -90,9 +90,9 @@ func (s *Server) compile(found []wire.Tool, listed []gate.Pin) (map[string]plan.
 	return tools, nil
 }
 
-// pinned trusts the definitions of our own tools, so that an upgrade does not withhold them.
+// pinned trusts the definitions of our own tools and of the owner's actions, so that neither an upgrade nor a reload withholds them.
 func (s *Server) pinned(listed []gate.Pin) (map[string]string, error) {
-	if s.address.Git == "" {
+	if s.address.Git == "" && len(s.address.Actions) == 0 {
 		return s.pin(listed)
 	}
 	own := map[string]string{}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"os/exec"
 	"sync"
@@ -86,7 +87,7 @@ func (c *conn) deliver(r wire.Response) {
 
 // send sends a request. The caller must receive from the call until it calls forget.
 func (c *conn) send(r wire.Request) (*call, error) {
-	r.ID = c.lastID.Add(1)
+	r.ID, r.HasStream = c.lastID.Add(1), r.Stream != nil
 	// With no buffer, every response has been taken by the time that done is closed.
 	sent := &call{c, r.ID, make(chan wire.Response), make(chan struct{})}
 	c.calls.Store(r.ID, sent)
@@ -126,16 +127,15 @@ func (c *conn) hangUp() {
 	_ = c.socket.SetReadDeadline(time.Now().Add(stopTimeout))
 }
 
-// await returns the final response, and passes the lines before it to output. ok is false if stop is closed first.
-func (c *call) await(stop <-chan struct{}, output func(line string)) (r wire.Response, ok bool) {
+// await returns the final response, and writes what comes before it to output. ok is false if stop is closed first.
+func (c *call) await(stop <-chan struct{}, output io.Writer) (r wire.Response, ok bool) {
 	for {
 		select {
 		case r = <-c.responses:
 			if r.Output == "" {
 				return r, true
-			} else if output != nil {
-				output(r.Output)
 			}
+			_, _ = io.WriteString(output, r.Output) // The call goes on regardless.
 		case <-c.conn.done:
 			return wire.Response{Failure: new(c.conn.failure)}, true
 		case <-stop:
@@ -147,7 +147,7 @@ func (c *call) await(stop <-chan struct{}, output func(line string)) (r wire.Res
 // result waits for the final response, and cancels the call if ctx ends first.
 func (c *call) result(ctx context.Context) (wire.Response, error) {
 	defer c.forget()
-	r, ok := c.await(ctx.Done(), nil)
+	r, ok := c.await(ctx.Done(), io.Discard)
 	switch {
 	case !ok:
 		c.cancel()

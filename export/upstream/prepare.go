@@ -54,7 +54,7 @@ func (s *Server) openStream(ctx context.Context, request wire.Request, input io.
 	}
 	stop := context.AfterFunc(ctx, func() { ours.Close() })
 	opened := stream{ours, sync.OnceFunc(func() { stop(); c.users.Done() })}
-	request.Stream, request.Timeout = theirs, s.limit()
+	request.Stream, request.Settings = theirs, *s.settings.Load()
 	call, err := c.send(request)
 	if theirs.Close(); err == nil {
 		ctx, cancel := context.WithCancel(ctx)
@@ -103,7 +103,7 @@ func (s *Server) ReadBack(ctx context.Context, tool string, arguments jsontext.V
 	return r.Result, err
 }
 
-// CheckAccess implements plan.Preparer.
+// CheckAccess returns what keeps an upstream of our own from using its tools that are not denied, and changes nothing.
 func (s *Server) CheckAccess(ctx context.Context, denied []string) error {
 	_, err := s.ask(ctx, wire.Request{Op: wire.CheckAccess, Denied: denied})
 	return err

@@ -30,13 +30,13 @@ const (
 	lateAnswerWait = 24 * time.Hour
 )
 
-// Server implements plan.Server and plan.Preparer. It starts a session when first used, and another when that one has failed.
+// Server implements plan.Server, plan.Preparer and plan.Resolver. It starts a session when first used, and another when that one has failed.
 type Server struct {
-	address Address
-	dial    Dialer
-	pin     func([]gate.Pin) (map[string]string, error)
-	timeout atomic.Int64
-	stderr  tail
+	address  Address
+	dial     Dialer
+	pin      func([]gate.Pin) (map[string]string, error)
+	settings atomic.Pointer[wire.Settings]
+	stderr   tail
 	// holdsNothing is whether the upstream is known to hold no plan's input.
 	holdsNothing atomic.Bool
 	// sessions counts those that have not ended yet.
@@ -61,10 +61,8 @@ func New(address Address, dial Dialer, pin func([]gate.Pin) (map[string]string, 
 
 func (s *Server) overHTTP() bool { return s.address.URL != "" }
 
-// SetTimeout sets how long a start, a list or a read may take.
-func (s *Server) SetTimeout(d time.Duration) { s.timeout.Store(int64(d)) }
-
-func (s *Server) limit() wire.Nanoseconds { return wire.Nanoseconds(s.timeout.Load()) }
+// Configure must be called before any request. The timeout bounds a start, a list and a read.
+func (s *Server) Configure(settings wire.Settings) { s.settings.Store(&settings) }
 
 // Stderr returns the end of the upstream's standard error, if the daemon started it.
 func (s *Server) Stderr() string { return s.stderr.String() }
@@ -95,34 +93,43 @@ func (s *Server) Hold() func() {
 }
 
 // Read implements plan.Server.
-func (s *Server) Read(ctx context.Context, tool string, arguments jsontext.Value) (plan.Reply, error) {
-	r, err := s.ask(ctx, wire.Request{Op: wire.Read, Tool: tool, Arguments: arguments})
+func (s *Server) Read(ctx context.Context, call plan.Call) (plan.Reply, error) {
+	request, done, err := s.request(wire.Read, call)
 	if err != nil {
 		return plan.Reply{}, err
 	}
-	return parseReply(r.Result)
+	defer done()
+	r, err := s.ask(ctx, request)
+	if err != nil {
+		return plan.Reply{}, err
+	}
+	return parseReply(r)
 }
 
 // Write implements plan.Server.
-func (s *Server) Write(ctx context.Context, id, tool string, arguments jsontext.Value, output io.Writer) (plan.Reply, error) {
+func (s *Server) Write(ctx context.Context, planned plan.Call, output io.Writer) (plan.Reply, error) {
+	request, done, err := s.request(wire.Write, planned)
+	if err != nil {
+		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
+	}
+	defer done()
 	c, err := s.acquire(ctx)
 	if err != nil {
 		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
 	}
 	defer c.users.Done()
-	call, err := c.send(wire.Request{Op: wire.Write, Plan: id, Tool: tool, Arguments: arguments, Timeout: s.limit()})
+	call, err := c.send(request)
 	if err != nil {
 		return plan.Reply{}, fmt.Errorf("%w: %w", plan.ErrNotSent, err)
 	}
-	report := func(line string) { fmt.Fprintln(output, line) }
-	r, ok := call.await(ctx.Done(), report)
+	r, ok := call.await(ctx.Done(), output)
 	var why string
 	if !ok {
 		why = "it was cancelled, and "
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			why = "its call_timeout ran out, and "
 		}
-		r, ok = s.stop(ctx, call, report)
+		r, ok = s.stop(ctx, call, output)
 	}
 	if !ok {
 		return plan.Reply{}, plan.StillRunning(errors.New(why+"the server may still be working on it"), s.awaitLate(c, call))
@@ -130,7 +137,7 @@ func (s *Server) Write(ctx context.Context, id, tool string, arguments jsontext.
 	call.forget()
 	if r.Failure == nil {
 		s.record(c, nil)
-		return parseReply(r.Result)
+		return parseReply(r)
 	}
 	s.record(c, r.Failure)
 	switch err := errors.New(why + r.Failure.Message); {
@@ -146,7 +153,7 @@ func (s *Server) Write(ctx context.Context, id, tool string, arguments jsontext.
 }
 
 // stop cancels a call whose context has ended, and waits a little for its final response.
-func (s *Server) stop(ctx context.Context, call *call, output func(string)) (r wire.Response, ok bool) {
+func (s *Server) stop(ctx context.Context, call *call, output io.Writer) (r wire.Response, ok bool) {
 	wait := stopTimeout
 	if s.overHTTP() {
 		// A cancelled call need not be answered, and only the answer can tell us that a remote call is over.
@@ -170,7 +177,7 @@ func (s *Server) awaitLate(c *session, call *call) <-chan struct{} {
 		defer call.forget()
 		limited, cancel := context.WithTimeout(s.open, lateAnswerWait)
 		defer cancel()
-		if r, ok := call.await(limited.Done(), nil); ok && !s.mayBeRunning(r) {
+		if r, ok := call.await(limited.Done(), io.Discard); ok && !s.mayBeRunning(r) {
 			close(stopped)
 		}
 	}()
@@ -183,7 +190,12 @@ func (s *Server) mayBeRunning(r wire.Response) bool {
 	return r.Failure != nil && (r.Failure.MayBeRunning || s.address.Remote() && r.ID == 0)
 }
 
-func parseReply(result jsontext.Value) (plan.Reply, error) {
+func parseReply(r wire.Response) (plan.Reply, error) {
+	if e := r.Exit; e != nil && e.Status != 0 {
+		return plan.Reply{Exit: e, IsError: true, Text: e.Stdout + e.Stderr}, nil
+	} else if e != nil {
+		return plan.Reply{Exit: e, Text: e.Stdout}, nil
+	}
 	var parsed struct {
 		Content []struct {
 			Type string `json:"type"`
@@ -192,7 +204,7 @@ func parseReply(result jsontext.Value) (plan.Reply, error) {
 		Structured jsontext.Value `json:"structuredContent"`
 		IsError    bool           `json:"isError"`
 	}
-	if err := json.Unmarshal(result, &parsed); err != nil {
+	if err := json.Unmarshal(r.Result, &parsed); err != nil {
 		return plan.Reply{}, fmt.Errorf("its reply is not a tool result: %w", err)
 	}
 	var texts []string
@@ -201,5 +213,5 @@ func parseReply(result jsontext.Value) (plan.Reply, error) {
 			texts = append(texts, content.Text)
 		}
 	}
-	return plan.Reply{JSON: result, Structured: parsed.Structured, Text: strings.Join(texts, "\n"), IsError: parsed.IsError}, nil
+	return plan.Reply{JSON: r.Result, Structured: parsed.Structured, Text: strings.Join(texts, "\n"), IsError: parsed.IsError}, nil
 }

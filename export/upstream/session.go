@@ -118,7 +118,7 @@ var errTimeout = errors.New("it did not answer")
 
 // exchange sends a request and waits for its response, within the timeout.
 func (s *Server) exchange(ctx context.Context, c *conn, request wire.Request) (wire.Response, error) {
-	request.Timeout = s.limit()
+	request.Settings = *s.settings.Load()
 	timeout := time.Duration(request.Timeout)
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w within %s", errTimeout, timeout))
 	defer cancel()

@@ -20,7 +20,7 @@ type Kind struct{}
 func (Kind) Traits() gate.Traits { return gate.Traits{Trigger: gate.ByAgent, PerProject: true} }
 
 // Draft implements gate.Kind. The request is an action or a question, in JSON.
-func (Kind) Draft(_ context.Context, request []byte, _ gate.Lookup) (gate.Draft, error) {
+func (Kind) Draft(_ context.Context, request []byte, _ gate.Own) (gate.Draft, error) {
 	p, err := parse(request)
 	if err != nil {
 		return gate.Draft{}, err

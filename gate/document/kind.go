@@ -34,14 +34,14 @@ func (Kind) Traits() gate.Traits {
 }
 
 // Draft implements gate.Kind. The request is the Markdown itself.
-func (k Kind) Draft(_ context.Context, markdown []byte, _ gate.Lookup) (gate.Draft, error) {
+func (k Kind) Draft(_ context.Context, markdown []byte, _ gate.Own) (gate.Draft, error) {
 	title, checks := k.Rules.Inspect(markdown)
 	return gate.Draft{Payload: markdown, Title: title, Checks: checks}, nil
 }
 
 // Revise implements gate.Kind.
 func (k Kind) Revise(ctx context.Context, _ gate.Payload, edit []byte) (gate.Draft, error) {
-	return k.Draft(ctx, edit, nil)
+	return k.Draft(ctx, edit, gate.Own{})
 }
 
 // Check implements gate.Kind.

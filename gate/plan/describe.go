@@ -2,6 +2,8 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -24,7 +26,7 @@ func (Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.
 		return p.describePrepared(text, proposal, previous, load)
 	}
 	outcome, err := outcomeFields(proposal, load)
-	d := gate.Description{EditFormat: gate.FormatJSON, NoReadBack: p.After == nil}
+	d := gate.Description{EditFormat: gate.FormatJSON, NoReadBack: p.After == nil && !p.hasCheck()}
 	add := func(title string, fields []gate.Field) {
 		if fields != nil {
 			d.Sections = append(d.Sections, gate.Section{Type: gate.SectionFields, Title: title, Fields: fields})
@@ -57,8 +59,13 @@ func (Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.
 	if p.After != nil {
 		d.Sections = []gate.Section{change}
 	}
-	add("Call", call)
-	add("Arguments", arguments)
+	if p.Action == nil {
+		add("Call", call)
+		add("Arguments", arguments)
+	} else {
+		sections, more, errAction := p.describeAction(stored, previous, load)
+		d.Sections, details, err = append(d.Sections, sections...), slices.Concat(call, arguments, details, more), cmp.Or(err, errAction)
+	}
 	if p.After == nil && p.Before != nil {
 		add("", []gate.Field{{Label: "Value before", Value: value("before", p.BeforeDigest)}})
 	}
@@ -106,6 +113,9 @@ func outcomeFields(proposal gate.Proposal, load gate.Loader) (fields []gate.Fiel
 		if value != nil {
 			fields = append(fields, gate.Field{Label: label, Value: proposal.Evidence.At(pointer)})
 		}
+	}
+	if e.ExitStatus != nil {
+		fields = []gate.Field{{Label: "Exit status", Value: proposal.Evidence.At("/exitStatus")}}
 	}
 	add("Expected", "/expected", e.Expected)
 	add("Found", "/found", e.Found)

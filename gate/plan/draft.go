@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 
@@ -25,7 +26,12 @@ func (u *Upstream) admit(ctx context.Context, p *payload) error {
 	if err := u.plannable(tools, p.Tool); err != nil {
 		return err
 	}
-	if err := tools[p.Tool].Schema.check(p.Arguments, u.write(p.Tool).ruleKeys()); err != nil {
+	if u.Resolver != nil {
+		err = u.resolve(ctx, p)
+	} else {
+		err = tools[p.Tool].Schema.check(p.Arguments, u.write(p.Tool).ruleKeys())
+	}
+	if err != nil {
 		return err
 	}
 	if bytes.Contains(p.Arguments, []byte(api.SecretMask)) {
@@ -39,8 +45,8 @@ func (u *Upstream) admit(ctx context.Context, p *payload) error {
 	return nil
 }
 
-// draft completes p, which has a tool and arguments, from what the upstream says now.
-func (u *Upstream) draft(ctx context.Context, p payload) (_ gate.Draft, err error) {
+// draft completes p, which has a tool and arguments, from what the upstream says now. open reads the files that it names.
+func (u *Upstream) draft(ctx context.Context, p payload, open gate.Opener) (_ gate.Draft, err error) {
 	if err := u.admit(ctx, &p); err != nil {
 		return gate.Draft{}, err
 	}
@@ -61,8 +67,12 @@ func (u *Upstream) draft(ctx context.Context, p payload) (_ gate.Draft, err erro
 	if err := p.refusal(checks); err != nil {
 		return gate.Draft{}, err
 	}
+	inputs, err := u.preview(ctx, p, open)
+	if err != nil {
+		return gate.Draft{}, err
+	}
 	text, attachments, err := p.encode()
-	return gate.Draft{Payload: text, Attachments: attachments, Title: p.title(), Checks: checks, TTL: u.TTL}, err
+	return gate.Draft{Payload: text, Attachments: append(attachments, inputs...), Title: p.title(), Checks: checks, TTL: u.TTL}, err
 }
 
 // describe gives p its label and its value after.
@@ -112,9 +122,9 @@ func findArgument(object, want jsontext.Value, depth int) jsontext.Value {
 // for both. The rules are left out: they are tested again anyway, and say more when they refuse.
 func (u *Upstream) fingerprint(tools map[string]Tool, tool string) string {
 	w := u.write(tool)
-	parts := []string{u.Address, tools[tool].Definition, w.After}
+	parts := []string{cmp.Or(u.Actions[tool].Digest, u.Address), tools[tool].Definition, w.After}
 	if b := w.Before; b != nil {
-		parts = append(parts, b.Args, b.Value, b.Absent, tools[b.Tool].Definition)
+		parts = append(parts, b.Args, b.Value, b.Absent, tools[b.Tool].Definition+u.Actions[b.Tool].Digest)
 	}
 	return gate.Digest(fmt.Appendf(nil, "%q", parts))
 }
@@ -133,9 +143,9 @@ func (u *Upstream) read(ctx context.Context, p payload) (scope, jsontext.Value, 
 			return s, nil, unevaluated(err)
 		}
 	}
-	reply, err := u.Server.Read(ctx, b.Tool, arguments)
+	reply, err := u.Server.Read(ctx, Call{Tool: b.Tool, Arguments: arguments})
 	if err != nil {
-		return s, nil, u.unavailable(err)
+		return s, nil, u.refused(err)
 	}
 	value, err := b.take(reply, s)
 	if err != nil {
@@ -175,8 +185,8 @@ func (b *Before) take(reply Reply, s scope) (value jsontext.Value, err error) {
 }
 
 // draftUndo returns a new plan that puts back what an applied one changed, if its value still stands.
-func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Lookup) (gate.Draft, error) {
-	earlier, stored, err := own(id)
+func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Own) (gate.Draft, error) {
+	earlier, stored, err := own.Proposal(id)
 	if err != nil {
 		return gate.Draft{}, err
 	}
@@ -198,7 +208,7 @@ func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Lookup) (g
 	if err != nil {
 		return gate.Draft{}, unevaluated(err)
 	}
-	draft, err := u.draft(ctx, payload{Tool: undo.Tool, Arguments: arguments, Undoes: id})
+	draft, err := u.draft(ctx, payload{Tool: undo.Tool, Arguments: arguments, Undoes: id}, own.Upload)
 	if err != nil && p.Before.Kind() == 'n' && gate.Refusal(err).Code == gate.CodeInvalid {
 		return draft, gate.Errorf(gate.CodeInvalid, "there was no value before plan %s, and %s cannot put that back; the owner has to remove it", id, undo.Tool)
 	}

@@ -15,9 +15,10 @@ import (
 
 // evidence is what is stored of an outcome.
 type evidence struct {
-	Result   jsontext.Value `json:"result,omitzero"`
-	Expected jsontext.Value `json:"expected,omitzero"`
-	Found    jsontext.Value `json:"found,omitzero"`
+	Result     jsontext.Value `json:"result,omitzero"`
+	Expected   jsontext.Value `json:"expected,omitzero"`
+	Found      jsontext.Value `json:"found,omitzero"`
+	ExitStatus *int           `json:"exitStatus,omitzero"`
 }
 
 func (e evidence) of(o gate.Outcome) gate.Outcome {
@@ -69,15 +70,23 @@ func (k Kind) Execute(ctx context.Context, id string, stored gate.Payload, outpu
 	if err := u.write(p.Tool).check(s).Err(); err != nil {
 		return notCalled(gate.CodeChecksFailed, "%v", err)
 	}
+	files, err := u.openFiles(p.Tool, p.Arguments, stored.Open)
+	if err != nil {
+		return notCalled(gate.CodeUnavailable, "%v", err)
+	}
 
 	call, cancel := u.CallContext(ctx)
 	defer cancel()
-	reply, err := u.Server.Write(call, id, p.Tool, p.Arguments, output)
+	reply, err := u.Server.Write(call, Call{Plan: id, Tool: p.Tool, Arguments: p.Arguments, Files: files}, output)
 	if err != nil {
 		return u.unanswered(context.Cause(call), err)
 	}
 	// The call has been made, so a cancellation now would only lose its verification.
-	_, found, err = u.read(context.WithoutCancel(ctx), p)
+	ctx = context.WithoutCancel(ctx)
+	if reply.Exit != nil {
+		return u.judgeExit(ctx, p, reply.Exit.Status, stored.Open)
+	}
+	_, found, err = u.read(ctx, p)
 	return p.judge(reply, found, err)
 }
 
@@ -195,8 +204,14 @@ func (p payload) moved(found jsontext.Value) string {
 func (k Kind) Verify(ctx context.Context, _ string, stored gate.Payload) error {
 	u, p, err := k.open(stored)
 	// A plan with no read-back has none even when its upstream is gone.
-	if err != nil && (p.Tool == "" || p.After != nil || p.AfterDigest != "") {
+	if err != nil && (p.Tool == "" || p.After != nil || p.AfterDigest != "" || p.hasCheck()) {
 		return err
+	}
+	if p.hasCheck() {
+		if err := u.sameDefinition(ctx, p); err != nil {
+			return err
+		}
+		return u.verifyAction(ctx, p, stored.Open)
 	}
 	if p.Prepared != nil {
 		return u.verifyPrepared(ctx, p)

@@ -89,8 +89,8 @@ func (r *Recipe) RuleMessages(tool string) (messages []string) {
 	return messages
 }
 
-// Forward passes a read through.
-func (u *Upstream) Forward(ctx context.Context, tool string, arguments jsontext.Value) (Reply, error) {
+// Forward passes a read through. open reads the files that it names.
+func (u *Upstream) Forward(ctx context.Context, tool string, arguments jsontext.Value, open gate.Opener) (Reply, error) {
 	if u.Mode(tool) != ModeRead {
 		return Reply{}, gate.Errorf(gate.CodeInvalid, "%s is not a read of upstream %s", tool, u.Name)
 	}
@@ -101,11 +101,7 @@ func (u *Upstream) Forward(ctx context.Context, tool string, arguments jsontext.
 	if err := u.usable(tools, tool); err != nil {
 		return Reply{}, err
 	}
-	reply, err := u.Server.Read(ctx, tool, arguments)
-	if err != nil {
-		return Reply{}, u.unavailable(err)
-	}
-	return reply, nil
+	return u.query(ctx, tool, arguments, "", open)
 }
 
 func (u *Upstream) usable(tools map[string]Tool, name string) error {

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -45,6 +46,7 @@ type payload struct {
 	Undoes        string    `json:"undoes,omitempty"`
 	Fingerprint   string    `json:"fingerprint"`
 	Prepared      *prepared `json:"prepared,omitzero"`
+	Action        *action   `json:"action,omitzero"`
 }
 
 // maxInlineBytes is the largest value that a payload holds itself.
@@ -121,7 +123,7 @@ func (k Kind) open(stored gate.Payload) (*Upstream, payload, error) {
 func (Kind) Traits() gate.Traits { return gate.Traits{Trigger: gate.OnApproval, Done: gate.Applied} }
 
 // Draft implements gate.Kind.
-func (k Kind) Draft(ctx context.Context, text []byte, own gate.Lookup) (gate.Draft, error) {
+func (k Kind) Draft(ctx context.Context, text []byte, own gate.Own) (gate.Draft, error) {
 	r, u, err := k.parseRequest(text)
 	if err != nil {
 		return gate.Draft{}, err
@@ -129,7 +131,7 @@ func (k Kind) Draft(ctx context.Context, text []byte, own gate.Lookup) (gate.Dra
 	if r.Undo != "" {
 		return u.draftUndo(ctx, r.Undo, own)
 	}
-	return u.draft(ctx, payload{Tool: r.Tool, Arguments: r.Arguments})
+	return u.draft(ctx, payload{Tool: r.Tool, Arguments: r.Arguments}, own.Upload)
 }
 
 // Revise implements gate.Kind. An edit is new arguments, or the whole payload with new arguments in it.
@@ -157,7 +159,7 @@ func (k Kind) Revise(ctx context.Context, stored gate.Payload, edit []byte) (gat
 		checks := u.check(old)
 		return gate.Draft{Payload: stored.Bytes, Title: old.title(), Checks: checks}, old.refusal(checks)
 	}
-	return u.draft(ctx, payload{Tool: old.Tool, Arguments: arguments, Fingerprint: old.Fingerprint})
+	return u.redraft(ctx, payload{Tool: old.Tool, Arguments: arguments, Fingerprint: old.Fingerprint}, old, stored)
 }
 
 // Refresh implements gate.Refresher: the same call, drawn up against what the upstream says now.
@@ -169,7 +171,17 @@ func (k Kind) Refresh(ctx context.Context, stored gate.Payload) (gate.Draft, err
 	if old.Prepared != nil {
 		return gate.Draft{}, gate.Errorf(gate.CodeWrongState, "this plan cannot be renewed, because what it would send was deleted when it expired; have the agent propose it again")
 	}
-	return u.draft(ctx, payload{Tool: old.Tool, Arguments: old.Arguments, Undoes: old.Undoes})
+	return u.redraft(ctx, payload{Tool: old.Tool, Arguments: old.Arguments, Undoes: old.Undoes}, old, stored)
+}
+
+// redraft drafts p in the place of old, whose files it keeps.
+func (u *Upstream) redraft(ctx context.Context, p, old payload, stored gate.Payload) (gate.Draft, error) {
+	if !slices.Equal(u.files(p.Tool, p.Arguments), u.files(old.Tool, old.Arguments)) {
+		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "an edit cannot change a file; reject the plan with a reason, and the agent can propose another")
+	}
+	draft, err := u.draft(ctx, p, stored.Open)
+	draft.Attachments = slices.DeleteFunc(draft.Attachments, func(a gate.NewAttachment) bool { return a.Content == nil })
+	return draft, err
 }
 
 // Check implements gate.Kind. It asks the upstream nothing, so it leaves out the rules that need its result.

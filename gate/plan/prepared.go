@@ -3,7 +3,6 @@ package plan
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/dustin/go-humanize"
@@ -27,8 +26,6 @@ type Preparer interface {
 	ReadBack(ctx context.Context, tool string, arguments jsontext.Value) (jsontext.Value, error)
 	// Release deletes the inputs that are not needed.
 	Release(ctx context.Context, needed func(id string) bool) error
-	// CheckAccess returns what keeps the upstream from using its tools that are not denied, and changes nothing.
-	CheckAccess(ctx context.Context, denied []string) error
 }
 
 // Stream is a connection to a tool.
@@ -129,14 +126,4 @@ func (in *limitedInput) Read(into []byte) (int, error) {
 func (u *Upstream) Open(ctx context.Context, tool string, arguments jsontext.Value) (Stream, error) {
 	stream, err := u.Preparer.Open(ctx, tool, arguments)
 	return stream, u.refused(err)
-}
-
-// refused passes on a Preparer's refusal, whose words may quote the input and so stay out of the log.
-func (u *Upstream) refused(err error) error {
-	if refusal, ok := errors.AsType[*gate.Error](err); ok {
-		return &gate.Error{Code: refusal.Code, Message: refusal.Message, Logged: fmt.Sprintf("upstream %s refused the call: %s", u.Name, refusal.Code)}
-	} else if err != nil {
-		return u.unavailable(err)
-	}
-	return nil
 }

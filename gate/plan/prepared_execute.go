@@ -29,7 +29,7 @@ func (u *Upstream) executePrepared(ctx context.Context, id string, p payload, ou
 	}
 	call, cancel := u.CallContext(ctx)
 	defer cancel()
-	reply, err := u.Server.Write(call, id, p.Tool, p.Arguments, output)
+	reply, err := u.Server.Write(call, Call{Plan: id, Tool: p.Tool, Arguments: p.Arguments}, output)
 	if err != nil && gate.Refusal(err).Code == gate.CodeDrift {
 		found, _ := u.readBack(ctx, p) // The message says enough without it.
 		return evidence{Expected: p.Before, Found: found}.of(gate.Outcome{State: gate.Failed, Code: gate.CodeDrift, Message: "nothing was changed: " + err.Error()})

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -9,10 +10,13 @@ import (
 	"agentapprovals/gate"
 )
 
+// maxPreviewBytes keeps a preview small in a model's context.
+const maxPreviewBytes = 8 << 10
+
 // Present implements gate.Kind.
 func (Kind) Present(proposal gate.Proposal, load gate.Loader) (gate.Content, error) {
 	d, err := details(proposal, load)
-	return gate.Content{Next: next(proposal), Details: d}, err
+	return gate.Content{Next: cmp.Or(afterExit(proposal, d.ExitStatus), next(proposal)), Details: d}, err
 }
 
 func details(proposal gate.Proposal, load gate.Loader) (api.PlanDetails, error) {
@@ -38,11 +42,17 @@ func details(proposal gate.Proposal, load gate.Loader) (api.PlanDetails, error) 
 	} else if p.After != nil {
 		c.Diff = p.diff()
 	}
+	if p.Action != nil && p.Action.PreviewDigest != "" && proposal.Expirable {
+		preview, err := load(gate.Stored{Digest: p.Action.PreviewDigest})
+		if c.Preview = ending(string(preview), maxPreviewBytes); err != nil {
+			return c, err
+		}
+	}
 	if proposal.Edited() {
 		c.Arguments = p.Arguments
 	}
 	e, err := loadEvidence(proposal, load)
-	c.Result, c.Expected, c.Found = e.Result, e.Expected, e.Found
+	c.Result, c.Expected, c.Found, c.ExitStatus = e.Result, e.Expected, e.Found, e.ExitStatus
 	return c, err
 }
 
@@ -78,6 +88,17 @@ func next(p gate.Proposal) string {
 		return fmt.Sprintf("Whether the change was made is not known; do not propose it again, and ask the owner to run `aactl reconcile %s`.", p.ID)
 	}
 	return "The owner closed this plan with its outcome unknown, so stop and ask what they want."
+}
+
+// afterExit is next for an action that has run, where the advice differs. It is empty for any other plan.
+func afterExit(p gate.Proposal, status *int) string {
+	switch {
+	case status == nil || p.Verified || p.Edited() && *status == 0:
+		return ""
+	case *status == 0:
+		return "The program succeeded, but nothing has verified its effect; read message and output, and say so when you report it."
+	}
+	return "The program failed, and may have done part of its work; read output, and check the target before you propose it again."
 }
 
 func afterFailure(p gate.Proposal) string {

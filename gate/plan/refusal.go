@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 
 	"agentapprovals/gate"
@@ -32,4 +33,14 @@ func (p payload) refusal(checks gate.Checks) error {
 		}
 	}
 	return refusal
+}
+
+// refused passes on a refusal by an upstream of our own, whose words may quote the input and so stay out of the log.
+func (u *Upstream) refused(err error) error {
+	if refusal, ok := errors.AsType[*gate.Error](err); ok {
+		return &gate.Error{Code: refusal.Code, Message: refusal.Message, Logged: fmt.Sprintf("upstream %s refused the call: %s", u.Name, refusal.Code)}
+	} else if err != nil {
+		return u.unavailable(err)
+	}
+	return nil
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -52,6 +53,12 @@ func (u *Upstream) Call(ctx context.Context, tool string, arguments jsontext.Val
 	s, err := request{Upstream: u.Name, Tool: tool, Arguments: arguments}.submission()
 	if s.Note = note; u.Preparer != nil {
 		s.Input = http.NoBody
+	}
+	if u.Resolver != nil && err == nil {
+		// A default that is left out, or a file under another path, makes no other call.
+		commands, err := u.Resolver.Resolve(ctx, tool, arguments)
+		s.Canonical = fmt.Appendf(nil, "%s %s %s", u.Name, tool, commands.Identity)
+		return s, u.refused(err)
 	}
 	return s, err
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"agentapprovals/daemon/api"
 )
 
 // Server is a connection to an upstream.
@@ -14,13 +16,23 @@ type Server interface {
 	Tools(ctx context.Context, fresh bool) (map[string]Tool, error)
 	// Read calls a tool that only reads, within the upstream's timeout. It does not wait for a plan,
 	// and neither its failure nor its time-out disturbs one.
-	Read(ctx context.Context, tool string, arguments jsontext.Value) (Reply, error)
-	// Write sends a plan's call, once, and writes a line to output for each report of progress.
+	Read(ctx context.Context, call Call) (Reply, error)
+	// Write sends a plan's call, once, and writes its progress to output.
 	// When ctx ends it stops the call. An error means that no reply came: the call was not sent
 	// (ErrNotSent), may still be running (*StillRunningError), or else may have run and is over.
-	Write(ctx context.Context, id, tool string, arguments jsontext.Value, output io.Writer) (Reply, error)
+	Write(ctx context.Context, call Call, output io.Writer) (Reply, error)
 	// Hold keeps the server's session for a plan, from its first read to its read-back.
 	Hold() (release func())
+}
+
+// Call is a call of a tool.
+type Call struct {
+	// Plan is the ID of the plan that a write is for.
+	Plan, Tool string
+	Arguments  jsontext.Value
+	// Step is which of an action's commands to run. Files, unless nil, reads the content of its file arguments, in the order of their names.
+	Step  api.Step
+	Files io.Reader
 }
 
 // ErrNotSent marks a call that never left the daemon.
@@ -57,4 +69,6 @@ type Reply struct {
 	Structured jsontext.Value
 	Text       string
 	IsError    bool
+	// Exit takes the place of JSON for an action.
+	Exit *api.Exit
 }

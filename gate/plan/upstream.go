@@ -21,6 +21,9 @@ type Upstream struct {
 	// Preparer is nil for an MCP server. MaxInput bounds the input of one of its plans.
 	Preparer Preparer
 	MaxInput int64
+	// Actions and Resolver are set if the tools are actions that the owner declares.
+	Actions  map[string]Action
+	Resolver Resolver
 }
 
 // Find returns the upstream of that name.

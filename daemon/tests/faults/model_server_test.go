@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate/plan"
@@ -74,20 +73,20 @@ func (s *modelServer) Tools(ctx context.Context, _ bool) (map[string]plan.Tool, 
 	return map[string]plan.Tool{"get": {Schema: schema}, toolSet: {Schema: schema}, toolSend: {Schema: schema}}, err
 }
 
-func (s *modelServer) Read(context.Context, string, jsontext.Value) (plan.Reply, error) {
+func (s *modelServer) Read(context.Context, plan.Call) (plan.Reply, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return plan.Reply{JSON: []byte("{}"), Structured: modelContent(api.KindPlan, s.value)}, nil
 }
 
-func (s *modelServer) Write(ctx context.Context, _, tool string, arguments jsontext.Value, _ io.Writer) (plan.Reply, error) {
+func (s *modelServer) Write(ctx context.Context, planned plan.Call, _ io.Writer) (plan.Reply, error) {
 	var in struct {
 		Value int `json:"value"`
 	}
-	if err := json.Unmarshal(arguments, &in); err != nil || s.refuse {
+	if err := json.Unmarshal(planned.Arguments, &in); err != nil || s.refuse {
 		return plan.Reply{}, plan.ErrNotSent
 	}
-	call := modelRequest{api.KindPlan, s.name, tool, in.Value}
+	call := modelRequest{api.KindPlan, s.name, planned.Tool, in.Value}
 	s.system.recordEffect(call)
 	s.locked(func() { s.active, s.overlapped = s.active+1, s.overlapped || s.active > 0 })
 

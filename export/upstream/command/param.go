@@ -90,7 +90,7 @@ func (p Param) Admit(value string) error {
 	case kind == String && strings.Contains(value, "\x00"):
 		return errors.New("cannot hold a NUL character")
 	case p.Enum != nil && !slices.Contains(p.Enum, Literal(value)):
-		return fmt.Errorf("must be one of %s", strings.ReplaceAll(strings.Trim(fmt.Sprintf("%q", p.Enum), "[]"), `" "`, `", "`))
+		return p.NotInEnum()
 	case p.Pattern == "":
 		return nil
 	}
@@ -98,4 +98,13 @@ func (p Param) Admit(value string) error {
 		return fmt.Errorf("must match the pattern %s as a whole", p.Pattern)
 	}
 	return nil
+}
+
+// NotInEnum is Admit's error for a value that the enum does not have.
+func (p Param) NotInEnum() error {
+	var quoted []string
+	for _, value := range p.Enum {
+		quoted = append(quoted, strconv.Quote(string(value)))
+	}
+	return errors.New("must be one of " + strings.Join(quoted, ", "))
 }

@@ -36,11 +36,16 @@ const (
 // The further requests to a git upstream, which are those of plan.Preparer.
 const (
 	// Open and Prepare come with a stream. The preview follows Prepare's response on it.
-	Open        Op = "open"
-	Prepare     Op = "prepare"
-	Drift       Op = "drift"
-	ReadBack    Op = "readBack"
-	Release     Op = "release"
+	Open     Op = "open"
+	Prepare  Op = "prepare"
+	Drift    Op = "drift"
+	ReadBack Op = "readBack"
+	Release  Op = "release"
+)
+
+// Resolve asks an upstream of actions for the command lines of a call. CheckAccess is for that and for a git upstream.
+const (
+	Resolve     Op = "resolve"
 	CheckAccess Op = "checkAccess"
 )
 
@@ -55,14 +60,24 @@ type Request struct {
 	Plan      string         `json:"plan,omitempty"`
 	Tool      string         `json:"tool,omitempty"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
+	// Step is which of an action's commands a Read runs, if not the action's own.
+	Step api.Step `json:"step,omitempty"`
 	// Closed names the plans whose input a Release deletes.
 	Closed []string `json:"closed,omitempty"`
 	// Denied names the tools for which a CheckAccess needs no access.
 	Denied []string `json:"denied,omitempty"`
+	Settings
+	// Stream is a socket, which travels beside the line as a file descriptor if HasStream is set. It carries an action's files.
+	Stream    *os.File `json:"-"`
+	HasStream bool     `json:"hasStream,omitzero"`
+}
+
+// Settings come with every request, since a reload can change them during a session.
+type Settings struct {
 	// Timeout is the upstream's `timeout`, for the reads that a longer request makes.
 	Timeout Nanoseconds `json:"timeout,omitzero"`
-	// Stream is a socket, which travels beside the line as a file descriptor.
-	Stream *os.File `json:"-"`
+	// Owner is the owner's UID, to which an action's program may belong.
+	Owner *uint32 `json:"owner,omitzero"`
 }
 
 // Nanoseconds is a time.Duration that JSON can hold.
@@ -71,12 +86,15 @@ type Nanoseconds int64
 // Response is a message to the daemon. It is final unless it has Output or ToolsChanged.
 type Response struct {
 	ID int64 `json:"id,omitzero"`
-	// Output is a line of a Write's progress.
+	// Output is more of a Write's output, with its line breaks.
 	Output       string `json:"output,omitempty"`
 	ToolsChanged bool   `json:"toolsChanged,omitzero"`
 
 	Tools       []Tool          `json:"tools,omitempty"`
 	Preparation api.Preparation `json:"preparation,omitzero"`
+	Commands    api.Commands    `json:"commands,omitzero"`
+	// Exit takes the place of Result for an action.
+	Exit *api.Exit `json:"exit,omitzero"`
 	// Held names the plans whose input is left after a Release.
 	Held []string `json:"held,omitempty"`
 	// Result is an MCP tool result, or the answer to ReadBack.

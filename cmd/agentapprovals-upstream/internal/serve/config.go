@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -19,22 +21,25 @@ func (p Program) load(greeting wire.Request, out *responder) (Upstream, error) {
 	if err != nil {
 		return Upstream{}, err
 	}
-	credentials, err := exportCredentials()
+	named, err := loadCredentials(address)
 	if err != nil {
 		return Upstream{}, fmt.Errorf("cannot load the upstream's secrets: %w", err)
 	}
-	credentials = append(credentials, os.Getenv(address.SecretEnv))
+	credentials := append(slices.Collect(maps.Values(named)), os.Getenv(address.SecretEnv))
 	for _, variable := range address.HeaderEnv {
 		credentials = append(credentials, os.Getenv(variable))
 	}
 	secrets, location := mask.InURL(address.URL)
 	secrets = append(secrets, mask.InArguments(address.Command)...)
+	for _, action := range address.Actions {
+		secrets = append(secrets, mask.InArguments(slices.Concat(action.Run, action.Preview, action.Check))...)
+	}
 	for _, credential := range credentials {
 		secrets = append(secrets, mask.Parts(credential)...)
 	}
 	out.secrets, out.location = mask.New(secrets...), mask.New(location...)
 	return Upstream{
-		Name: p.Name, Address: address, InUnit: p.Config != "", secrets: out.secrets, stderr: p.Stderr,
+		Name: p.Name, Address: address, InUnit: p.Config != "", Credentials: named, Masker: out.secrets, stderr: p.Stderr,
 		ToolsChanged: func() { out.send(wire.Response{ToolsChanged: true}) },
 	}, nil
 }
@@ -67,17 +72,30 @@ func (p Program) address(greeting wire.Request) (wire.Address, error) {
 	}
 }
 
-// exportCredentials turns each of the unit's credentials into a variable, and returns their values.
-func exportCredentials() (values []string, err error) {
-	dir := os.Getenv("CREDENTIALS_DIRECTORY")
-	if dir == "" {
-		return nil, nil
+// loadCredentials returns the unit's credentials, and those that the table names and the environment holds.
+// A server finds them in this program's environment. Actions get one of their own.
+func loadCredentials(address wire.Address) (_ map[string]string, err error) {
+	values, files := map[string]string{}, map[string]string{}
+	for _, name := range address.Secrets {
+		values[name] = os.Getenv(name)
 	}
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		value, errRead := os.ReadFile(filepath.Join(dir, entry.Name()))
-		err = errors.Join(err, errRead, os.Setenv(entry.Name(), string(value)))
-		values = append(values, string(value))
+	for _, name := range address.SecretFiles {
+		if path := os.Getenv(name); path != "" {
+			files[name] = path
+		}
+	}
+	if dir := os.Getenv("CREDENTIALS_DIRECTORY"); dir != "" {
+		var entries []os.DirEntry
+		entries, err = os.ReadDir(dir)
+		for _, entry := range entries {
+			files[entry.Name()] = filepath.Join(dir, entry.Name())
+		}
+	}
+	for name, path := range files {
+		value, errRead := os.ReadFile(path)
+		if values[name], err = string(value), errors.Join(err, errRead); len(address.Actions) == 0 {
+			err = errors.Join(err, os.Setenv(name, string(value)))
+		}
 	}
 	return values, err
 }

@@ -19,7 +19,7 @@ func readRequests(daemon *net.UnixConn, requests chan<- wire.Request) {
 		if line, err := lines.ReadBytes('\n'); err != nil || json.Unmarshal(line, &r) != nil {
 			return
 		}
-		if r.Op == wire.Open || r.Op == wire.Prepare {
+		if r.HasStream {
 			if len(in.streams) == 0 {
 				return
 			}

@@ -99,6 +99,6 @@ func (r *responder) output(id int64) func(string) {
 		if total.Add(int64(len(line))+1) > maxOutputBytes {
 			line = fmt.Sprintf("(the output is longer than %d bytes, so the rest is left out)", maxOutputBytes)
 		}
-		r.send(wire.Response{ID: id, Output: line})
+		r.send(wire.Response{ID: id, Output: line + "\n"})
 	}
 }

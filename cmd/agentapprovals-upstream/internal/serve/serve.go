@@ -21,13 +21,17 @@ import (
 // command or URL. An error that is no *wire.Failure means that the call is over.
 type Backend interface {
 	Tools(ctx context.Context) ([]wire.Tool, error)
-	// Read and Write return an MCP tool result. Write stops the call when ctx ends.
-	Read(ctx context.Context, tool string, arguments jsontext.Value) (jsontext.Value, error)
-	Write(ctx context.Context, r wire.Request, output func(line string)) (jsontext.Value, error)
 	// Done is closed when the server has ended by itself.
 	Done() <-chan struct{}
 	// Close ends the session, and returns when every process of the server is gone.
 	Close()
+}
+
+// Caller is a Backend whose calls return an MCP tool result. Every Backend is a Caller or a Runner.
+type Caller interface {
+	Read(ctx context.Context, tool string, arguments jsontext.Value) (jsontext.Value, error)
+	// Write stops the call when ctx ends.
+	Write(ctx context.Context, r wire.Request, output func(line string)) (jsontext.Value, error)
 }
 
 // Upstream is what a backend is started with.
@@ -38,18 +42,20 @@ type Upstream struct {
 	InUnit bool
 	// ToolsChanged tells the daemon that the list of tools is out of date.
 	ToolsChanged func()
+	// Credentials holds the secrets by the names of their variables, and Masker masks them.
+	Credentials map[string]string
+	Masker      *mask.Masker
 
-	secrets *mask.Masker
-	stderr  io.Writer
+	stderr io.Writer
 }
 
 // Logf writes a line that only the owner sees, in the journal or in `aactl upstream list`.
 func (u Upstream) Logf(format string, args ...any) {
-	fmt.Fprintf(u.stderr, "%.2000s\n", u.secrets.String(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(u.stderr, "%.2000s\n", u.Masker.String(fmt.Sprintf(format, args...)))
 }
 
 // CopyToLog passes a server's standard error on to the owner, until it ends.
-func (u Upstream) CopyToLog(stderr io.Reader) { u.secrets.Copy(u.stderr, stderr) }
+func (u Upstream) CopyToLog(stderr io.Reader) { u.Masker.Copy(u.stderr, stderr) }
 
 // Program is one run of agentapprovals-upstream.
 type Program struct {
@@ -149,6 +155,9 @@ var placeholder = mask.New(mask.Placeholder)
 func handle(ctx context.Context, r wire.Request, backend Backend, out *responder) error {
 	var result jsontext.Value
 	var err error
+	if runner, runs := backend.(Runner); runs && r.Op != wire.List {
+		return handleRunner(ctx, r, runner, out)
+	}
 	preparer, prepares := backend.(Preparer)
 	switch r.Op {
 	case wire.List:
@@ -158,13 +167,13 @@ func handle(ctx context.Context, r wire.Request, backend Backend, out *responder
 		}
 		return out.tools(r.ID, tools)
 	case wire.Read:
-		result, err = backend.Read(ctx, r.Tool, r.Arguments)
+		result, err = backend.(Caller).Read(ctx, r.Tool, r.Arguments)
 	case wire.Write:
 		// An undo, or an edit of a value that was read, would otherwise replace a secret with its mask.
 		if !prepares && placeholder.Contains(string(r.Arguments)) {
 			return &wire.Failure{NotSent: true, Message: "its arguments hold " + mask.Placeholder + ", which would overwrite the secret that it stands for"}
 		}
-		result, err = backend.Write(ctx, r, out.output(r.ID))
+		result, err = backend.(Caller).Write(ctx, r, out.output(r.ID))
 	default:
 		if !prepares {
 			return errVersions
