@@ -84,6 +84,9 @@ const (
 	FormatJSON     Format = "json"
 	// FormatCommand is a program and its arguments, as a JSON array.
 	FormatCommand Format = "command"
+	// FormatFile is any bytes that a program gets, and FormatOutput is what one printed.
+	FormatFile   Format = "file"
+	FormatOutput Format = "output"
 )
 
 // Verb is something that the owner can do with a proposal.

@@ -106,14 +106,14 @@ var (
 	unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 )
 
-// read returns the exact bytes that v selects, and records that they are shown.
+// read returns the exact bytes that v selects, and records that they are shown. A text inside JSON is decoded.
 func (s *source) read(v *gate.Value) (string, error) {
 	if v.Pointer == "" {
 		s.named = true
 		return s.text, nil
 	}
 	var n *node
-	if v.Format == gate.FormatJSON && v.Pointer[0] == '/' {
+	if v.Pointer[0] == '/' {
 		n = s.parsed()
 	}
 	for name := range strings.SplitSeq(v.Pointer[1:], "/") {
@@ -125,7 +125,14 @@ func (s *source) read(v *gate.Value) (string, error) {
 		return "", fmt.Errorf("a section points to %q, which the content %s does not have", v.Pointer, v.Digest)
 	}
 	n.named = true
-	return n.raw, nil
+	if v.Format == gate.FormatJSON || v.Format == gate.FormatCommand {
+		return n.raw, nil
+	}
+	text, err := jsontext.AppendUnquote(nil, n.raw)
+	if err != nil {
+		return "", fmt.Errorf("a section takes %q for a text, and it is not a string", v.Pointer)
+	}
+	return string(text), nil
 }
 
 // node is one JSON value, as it is written.
@@ -185,7 +192,10 @@ func rest(r *api.Review, payload *source, values []*gate.Value) []gate.Section {
 	}
 	c := coverage{digest: r.Digest, shown: map[string]bool{}}
 	for _, v := range values {
-		c.shown[v.Content], c.shown[`"`+v.Digest+`"`] = true, true
+		c.shown[`"`+v.Digest+`"`] = true
+		if v.Format == gate.FormatJSON { // A file that reads "true" does not show a member that is true.
+			c.shown[v.Content] = true
+		}
 	}
 	for _, a := range r.Attachments {
 		c.shown[`"`+a.Digest+`"`] = true

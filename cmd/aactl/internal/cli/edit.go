@@ -27,7 +27,8 @@ It opens $VISUAL or $EDITOR, shows the diff and asks. With --file it approves F
 without asking, in place of the version that DIGEST names.
 
 Of a plan you edit the arguments, as JSON, and the value before is read again.
-The exit status is then 1 unless the plan was applied.
+An action's preview runs again. A text of several lines stands between two """,
+and is taken as it is written. The exit status is 1 unless the plan was applied.
 
 Of a checkpoint you edit the action, as JSON, and the agent is given your values.`,
 		Example: `  aactl edit k3x9

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"agentapprovals/cmd/aactl/internal/review/decision"
+	"agentapprovals/cmd/aactl/internal/review/render"
 	"agentapprovals/daemon/api"
 )
 
@@ -14,8 +15,12 @@ func (a *app) output() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "output ID",
 		Short: "Print a plan's progress and output",
-		Long: `Print what a plan's call has reported so far. Invisible characters are marked.
-The plan's state goes to standard error.
+		Long: `Print what a plan's call has reported so far. The plan's state goes to
+standard error.
+
+Colour codes are left out, and other invisible characters are marked. Of a
+progress bar, a terminal gets the first and the last text, and a pipe gets all.
+"aactl show ID --attachment output" gives a finished plan's output as it is stored.
 
 With --json it prints one object, or with --follow one line for each update.`,
 		Example: `  aactl output k3x9
@@ -27,43 +32,52 @@ With --json it prints one object, or with --follow one line for each update.`,
 		if *follow {
 			return a.followOutput(cmd, args[0])
 		}
-		var all strings.Builder
-		var last api.Progress
-		for more := true; more; more = last.Output != "" && !last.Done {
-			var err error
-			if last, err = a.client.Progress(cmd.Context(), args[0], "", last.Offset, 0); err != nil {
-				return err
-			}
-			all.WriteString(last.Output)
-		}
-		if last.Output = all.String(); a.json {
-			return a.out.json(last)
-		}
-		var err error
-		a.progressPrinter(func(text string) { err = a.printOutput(text) })(last)
-		a.noteState(last)
-		return err
+		return a.outputSoFar(cmd, args[0])
 	}
 	return cmd
 }
 
+func (a *app) outputSoFar(cmd *cobra.Command, id string) error {
+	var all strings.Builder
+	printer := outputPrinter{out: a.out}
+	show := a.progressPrinter(printer.print)
+	var last api.Progress
+	for more := true; more && printer.err == nil; more = last.Output != "" && !last.Done {
+		next, err := a.client.Progress(cmd.Context(), id, "", last.Offset, 0)
+		if err != nil {
+			return err
+		}
+		if last = decision.WholeLines(next); a.json {
+			all.WriteString(last.Output)
+		} else {
+			show(last)
+		}
+	}
+	if last.Output = all.String(); a.json {
+		return a.out.json(last)
+	}
+	printer.finish()
+	a.noteState(last)
+	return printer.err
+}
+
 func (a *app) followOutput(cmd *cobra.Command, id string) error {
 	var previous api.Progress
-	var printErr error
-	show := a.progressPrinter(func(text string) { printErr = a.printOutput(text) })
-	last, err := decision.Follow(cmd.Context(), a.client, id, func(p api.Progress) bool {
+	printer := outputPrinter{out: a.out}
+	show := a.progressPrinter(printer.print)
+	last, err := decision.Follow(cmd.Context(), a.client, id, 0, func(p api.Progress) bool {
 		if !a.json {
 			show(p)
 		} else if p.Output != "" || p.Done || p.WaitingFor != previous.WaitingFor || p.Proposal.State != previous.Proposal.State {
-			printErr = a.out.json(p)
+			printer.err = a.out.json(p)
 		}
 		previous = p
-		return printErr == nil
+		return printer.err == nil
 	})
-	if err == nil && !a.json {
+	if printer.finish(); err == nil && !a.json {
 		a.noteState(last)
 	}
-	return cmp.Or(err, printErr)
+	return cmp.Or(err, printer.err)
 }
 
 // progressPrinter returns a function that passes on new output, and notes what the plan waits for whenever that changes.
@@ -78,16 +92,31 @@ func (a *app) progressPrinter(output func(text string)) func(api.Progress) {
 	}
 }
 
-// printOutput leaves the gutter out for a pipe, where no line of ours could be forged.
-func (a *app) printOutput(text string) error {
-	if isTerminal(a.out.File) {
-		return a.out.lines(a.out.style().Output(text)...)
+// outputPrinter prints a plan's output page by page, and keeps the first error.
+type outputPrinter struct {
+	out output
+	err error
+	// midLine is whether a pipe has been given only part of a line.
+	midLine bool
+}
+
+func (p *outputPrinter) print(text string) {
+	switch {
+	case p.err != nil:
+	case isTerminal(p.out.File):
+		p.err = p.out.lines(p.out.style().Output(text)...)
+	default:
+		if text = render.PipedOutput(text); text != "" {
+			_, p.err = p.out.WriteString(text)
+			p.midLine = !strings.HasSuffix(text, "\n")
+		}
 	}
-	var rows []string
-	for line := range strings.Lines(text) {
-		rows = append(rows, a.out.style().Hang("", strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"))...)
+}
+
+func (p *outputPrinter) finish() {
+	if p.midLine {
+		p.print("\n")
 	}
-	return a.out.lines(rows...)
 }
 
 func (a *app) noteState(last api.Progress) {
@@ -96,6 +125,8 @@ func (a *app) noteState(last api.Progress) {
 		a.note("%s is %s, and its output was redacted", p.ID, p.State)
 	case last.Offset == 0:
 		a.note("%s is %s, and has no output", p.ID, p.State)
+	case p.ExitStatus != nil:
+		a.note("%s is %s, with exit status %d", p.ID, p.State, *p.ExitStatus)
 	default:
 		a.note("%s is %s", p.ID, p.State)
 	}

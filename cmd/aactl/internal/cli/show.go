@@ -81,7 +81,11 @@ goes through $PAGER, or else less.`,
 		if err != nil {
 			return err
 		}
-		rows := layout.Show(drift, time.Now())
+		tail, err := decision.OutputTail(cmd.Context(), a.client, r)
+		if err != nil {
+			return err
+		}
+		rows := layout.WithOutput(tail.Text, tail.Cut).Show(drift, time.Now())
 		if *noPager {
 			return a.out.lines(rows...)
 		}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"agentapprovals/daemon/api"
@@ -74,8 +73,10 @@ func retry[T any](ctx context.Context, read func(context.Context) (T, error)) (T
 	}
 }
 
-// Follow calls each with a proposal's progress from its start, until all is done or each returns false.
-func Follow(ctx context.Context, client *apiclient.Reviewer, id string, each func(api.Progress) (more bool)) (last api.Progress, err error) {
+// Follow calls each with a proposal's progress from offset on, until all is done or each returns false.
+// A negative offset counts from the end of the output.
+func Follow(ctx context.Context, client *apiclient.Reviewer, id string, offset int64, each func(api.Progress) (more bool)) (last api.Progress, err error) {
+	last.Offset = offset
 	// The first wait is short. It lets a plan with nothing ahead of it start without being reported as queued.
 	for wait := 2 * retryDelay; ; wait = pollWait {
 		next, err := retry(ctx, func(ctx context.Context) (api.Progress, error) {
@@ -84,9 +85,7 @@ func Follow(ctx context.Context, client *apiclient.Reviewer, id string, each fun
 		if err != nil {
 			return last, err
 		}
-		if end := strings.LastIndexByte(next.Output, '\n') + 1; end > 0 && !next.Done { // A page can end inside a line.
-			next.Output, next.Offset = next.Output[:end], next.Offset-int64(len(next.Output)-end)
-		}
+		next = WholeLines(next)
 		if !each(next) || next.Done {
 			return next, nil
 		}
@@ -102,7 +101,7 @@ func Await(ctx context.Context, client *apiclient.Reviewer, p api.Proposal, repo
 	if p.State == gate.Approved && !p.Queued {
 		return p, nil
 	}
-	last, err := Follow(ctx, client, p.ID, func(progress api.Progress) bool {
+	last, err := Follow(ctx, client, p.ID, 0, func(progress api.Progress) bool {
 		report(progress)
 		return progress.Proposal.State != gate.Pending
 	})

@@ -17,6 +17,7 @@ type (
 	loaded struct {
 		load   int
 		review api.Review
+		ending decision.Tail
 		err    error
 	}
 	driftChecked struct {
@@ -37,7 +38,9 @@ func (m *model) load() tea.Cmd {
 	return func() tea.Msg {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		l.review, l.err = client.Review(ctx, id)
+		if l.review, l.err = client.Review(ctx, id); l.err == nil && !l.review.Waiting() {
+			l.ending, l.err = decision.OutputTail(ctx, client, l.review)
+		}
 		return l
 	}
 }
@@ -66,7 +69,7 @@ func (m *model) show(l loaded) tea.Cmd {
 	}
 	var dismissed tea.Cmd
 	if old == nil || old.stored.Digest != r.Digest || old.stored.State != r.State || old.stored.Redacted != r.Redacted {
-		m.page = &page{stored: r, shown: r}
+		m.page = &page{stored: r, shown: r, ending: l.ending}
 		m.page.layOut(m.style)
 		if old != nil {
 			dismissed = m.dismissQuestion()
@@ -80,11 +83,11 @@ func (m *model) show(l loaded) tea.Cmd {
 		return tea.Batch(dismissed, tea.Tick(keyGap, func(time.Time) tea.Msg {
 			return driftChecked{l.load, decision.CheckDrift(ctx, client, r.ID, requestTimeout)}
 		}))
-	case r.State != gate.Pending:
-		m.page.resetOutput()
+	case r.State != gate.Pending && r.Waiting():
+		m.page.output = decision.Tail{}
 		return tea.Batch(dismissed, func() tea.Msg {
 			// The feed reports an outage, and the page is loaded again after it.
-			_, _ = decision.Follow(ctx, client, r.ID, func(p api.Progress) bool {
+			_, _ = decision.Follow(ctx, client, r.ID, -decision.TailBytes, func(p api.Progress) bool {
 				send(progressed{l.load, p})
 				return p.Proposal.State == r.State
 			})

@@ -8,13 +8,14 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"agentapprovals/cmd/aactl/internal/review/decision"
 	"agentapprovals/cmd/aactl/internal/review/render"
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
 
-// A change of up to maxMustSee rows must be on screen whole before it is approved. Of a longer one the
-// start must be, and the owner decides how much more to read.
+// Each part of a change, such as a diff or a preview, must be on screen whole before it is approved, if it has
+// up to maxMustSee rows. Of a longer one the start must be, and the owner decides how much more to read.
 const maxMustSee = 60
 
 // page is the review of one payload. Another payload gets a new page, which starts unread.
@@ -31,9 +32,9 @@ type page struct {
 
 	// full is whether the unchanged lines and the folded sections are shown.
 	full bool
-	// output is the last lines that the call has reported, and waitingFor what it is queued behind.
-	output     []string
-	dropped    bool
+	// output is the last of what a running call has reported, and ending that of one that is over.
+	output, ending decision.Tail
+	// waitingFor is what the call is queued behind.
 	waitingFor string
 
 	rows []string
@@ -64,15 +65,18 @@ func (p *page) layOut(style render.Style) {
 	} else if layout, err := style.Layout(p.shown, p.full); err != nil {
 		p.rows, p.unreadable = append(p.rows, style.Field("Error", err.Error())...), true
 	} else {
-		rows, changed := layout.Page()
-		for i := range changed {
-			changed[i] += len(p.rows)
+		rows, parts := layout.WithOutput(p.ending.Text, p.ending.Cut).Page()
+		var changed []int
+		for _, part := range parts {
+			if len(part) > maxMustSee {
+				part = part[:1]
+			}
+			for _, row := range part {
+				changed = append(changed, len(p.rows)+row)
+			}
 		}
 		if p.rows = append(p.rows, rows...); changed != nil {
 			p.change = changed[0]
-		}
-		if len(changed) > maxMustSee {
-			changed = changed[:1]
 		}
 		if p.end == 0 || len(p.unseen) > 0 {
 			p.unseen = changed
@@ -92,25 +96,20 @@ func (p *page) layOutTail(style render.Style) {
 	if drift := style.Drift(p.drift); len(drift) > 1 {
 		p.rows = append(p.rows, drift...)
 	}
-	if len(p.output) > 0 {
+	if p.output.Text != "" {
 		heading := "so far"
-		if p.dropped {
+		if p.output.Cut {
 			heading = "the last lines; `aactl output " + p.stored.ID + "` has all"
 		}
-		p.rows = slices.Concat(p.rows, style.Field("Output", heading), style.Output(strings.Join(p.output, "")))
+		p.rows = slices.Concat(p.rows, style.Field("Output", heading), style.Output(p.output.Text))
 	}
 }
 
-func (p *page) resetOutput() { p.output, p.dropped = nil, false }
-
-// addProgress appends output. A view that is at the bottom of a running plan's page stays there.
+// addProgress appends output. The view goes to the first of it, and follows it for as long as it stays at the bottom.
 func (p *page) addProgress(style render.Style, progress api.Progress, room int) {
-	const maxLines = 200
-	atBottom := p.top+room >= len(p.rows)
-	p.output, p.waitingFor = slices.AppendSeq(p.output, strings.Lines(progress.Output)), progress.WaitingFor
-	if extra := len(p.output) - maxLines; extra > 0 {
-		p.output, p.dropped = slices.Delete(p.output, 0, extra), true
-	}
+	atBottom := p.top+room >= len(p.rows) || p.output.Text == "" && progress.Output != ""
+	p.output.Add(progress)
+	p.waitingFor = progress.WaitingFor
 	if p.layOutTail(style); atBottom && p.stored.State == gate.Running {
 		p.top = len(p.rows)
 	}
@@ -140,7 +139,7 @@ func (p *page) found() (rows []int) {
 			rows = append(rows, i)
 		}
 		gutter, rest, _ := strings.Cut(text, "│ ")
-		if next = ""; strings.Trim(gutter, " +-") == "" {
+		if next = ""; strings.Trim(gutter, " +-…") == "" {
 			next = rest
 		}
 	}

@@ -215,8 +215,8 @@ func (m *model) stateLine() (line notice, keys string) {
 // state describes a proposal that is no longer pending.
 func (p *page) state() notice {
 	switch r := p.stored; {
-	case r.State == gate.Running && len(p.output) > 0:
-		return notice{render.Warn, "Waiting for the outcome: " + strings.TrimSpace(p.output[len(p.output)-1])}
+	case r.State == gate.Running && p.output.Text != "":
+		return notice{render.Warn, "Waiting for the outcome: " + render.LastLine(p.output.Text)}
 	case r.State == gate.Running:
 		return notice{render.Warn, "Waiting for the outcome; you can go on to the next."}
 	case r.Queued:

@@ -30,7 +30,11 @@ func NewDraft(r api.Review) (Draft, error) {
 	}
 	extension := map[gate.Format]string{gate.FormatJSON: ".json", gate.FormatMarkdown: ".md"}[r.EditFormat]
 	d := Draft{Path: filepath.Join(dir, r.ID+cmp.Or(extension, ".txt")), original: r.Editable}
-	if err := os.WriteFile(d.Path, []byte(r.Editable), 0o600); err != nil {
+	text := r.Editable
+	if r.EditFormat == gate.FormatJSON {
+		text = toBlocks(text)
+	}
+	if err := os.WriteFile(d.Path, []byte(text), 0o600); err != nil {
 		d.Remove()
 		return Draft{}, fmt.Errorf("cannot write the text to edit: %w", err)
 	}
@@ -72,6 +76,9 @@ func ReadEdit(path string) ([]byte, error) {
 	}
 	if len(content) > maxEditBytes {
 		return nil, gate.Errorf(gate.CodeLimit, "%s is larger than %d bytes, the most that can be sent; shorten it", path, maxEditBytes)
+	}
+	if filepath.Ext(path) == ".json" {
+		content = fromBlocks(content)
 	}
 	return content, nil
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +27,7 @@ const (
 // Row escapes text and fits it on one row, with an ellipsis if it is cut. Untrusted text belongs at
 // the end, where neither its width nor its direction can move anything of ours.
 func (s Style) Row(tone Tone, text string) string {
-	all, room := cells(text), s.Width
+	all, room := slices.Collect(cells(text)), s.Width
 	for i, c := range all {
 		if room -= columns(c.text); room < 0 || room == 0 && i < len(all)-1 {
 			all, room = append(all[:i], cell{text: "…"}), room+columns(c.text)-1

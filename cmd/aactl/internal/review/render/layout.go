@@ -23,6 +23,7 @@ const (
 type Layout struct {
 	style  Style
 	review api.Review
+	full   bool
 	body
 }
 
@@ -33,8 +34,8 @@ func (s Style) Layout(r api.Review, full bool) (Layout, error) {
 		return Layout{}, fmt.Errorf("cannot show %s: %w", r.ID, err)
 	}
 	failed := slices.DeleteFunc(slices.Clone(r.Checks), func(c gate.Check) bool { return c.OK })
-	b.lead = slices.Concat(s.outcome(r.Proposal), s.Checks(failed), s.invisible(r), b.lead)
-	return Layout{s, r, b}, nil
+	b.lead = slices.Concat(s.outcome(r.Proposal), s.Checks(failed), s.invisible(r, b.invisible), b.lead)
+	return Layout{s, r, full, b}, nil
 }
 
 // header collects the rows above the change. A part that is too long is cut there, and kept whole in overflow.
@@ -108,11 +109,14 @@ func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []stri
 		return slices.Concat(h.rows, rest, l.pushRecap(drift, height-len(footer)-1), footer)
 	}
 	recap := append([]string{""}, h.rows...)
-	if l.changed != nil && len(rest)-l.changed[0]+len(recap)+len(footer) >= height {
-		if recap = append(recap, l.heading...); len(l.changed) > maxRepeated {
-			recap = append(recap, s.field("Scroll", fmt.Sprintf("the change starts %d rows above this one", len(rest)-l.changed[0]+len(recap)), yellow)...)
+	if l.runs {
+		recap = append(recap, l.partsRecap(len(rest), height-len(recap)-len(footer)-1)...)
+	} else if l.parts != nil && len(rest)-l.parts[0].changed[0]+len(recap)+len(footer) >= height {
+		change := l.parts[0]
+		if recap = append(recap, change.heading...); len(change.changed) > maxRepeated {
+			recap = append(recap, s.field("Scroll", fmt.Sprintf("the change starts %d rows above this one", len(rest)-change.changed[0]+len(recap)), yellow)...)
 		} else {
-			for _, i := range l.changed {
+			for _, i := range change.changed {
 				recap = append(recap, l.rows[i])
 			}
 		}
@@ -123,7 +127,7 @@ func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []stri
 // pushRecap repeats a push in short, and as many of its warnings as then fit in room rows.
 func (l Layout) pushRecap(drift *api.Drift, room int) []string {
 	s := l.style
-	rows := slices.Concat([]string{""}, s.Field("Agent", l.review.Agent), l.heading, s.Drift(drift))
+	rows := slices.Concat([]string{""}, s.Field("Agent", l.review.Agent), l.parts[0].heading, s.Drift(drift))
 	scroll := s.field("Scroll", "the whole review is above", yellow)
 	if most := max(room-len(rows)-len(scroll), maxWarningRows); len(l.lead) > most {
 		return slices.Concat(rows, l.lead[:most-1], []string{s.paint(yellow, "          (in full at the top)")}, scroll)
@@ -132,18 +136,22 @@ func (l Layout) pushRecap(drift *api.Drift, room int) []string {
 }
 
 // Page returns the review for the inbox, whose frame shows the ID, agent, state, deadline and drift.
-// changed holds the indexes of the changed rows of the first diff.
-func (l Layout) Page() (rows []string, changed []int) {
+// parts holds the indexes of the rows of each thing that must be seen, such as the changed rows of a diff.
+func (l Layout) Page() (rows []string, parts [][]int) {
 	s, r := l.style, l.review
 	h := l.header(nil, s.Field("Title", r.Title), s.origin(r.Origin))
-	for _, i := range l.changed {
-		changed = append(changed, len(h.rows)+i)
+	for _, p := range l.parts {
+		changed := slices.Clone(p.changed)
+		for i := range changed {
+			changed[i] += len(h.rows)
+		}
+		parts = append(parts, changed)
 	}
 	rows = slices.Concat(h.rows, l.rows, h.overflow, s.attachments(r), l.more("the f key"))
 	if isText(r) {
 		rows = append(rows, s.Field("Source", sourceFacts(r))...)
 	}
-	return append(rows, s.Field("Digest", r.Digest)...), changed
+	return append(rows, s.Field("Digest", r.Digest)...), parts
 }
 
 func (s Style) origin(o gate.Origin) []string {
@@ -173,7 +181,7 @@ func (s Style) attachments(r api.Review) (rows []string) {
 func isText(r api.Review) bool {
 	return slices.ContainsFunc(r.Sections, func(section gate.Section) bool {
 		return slices.ContainsFunc([]*gate.Value{section.Text, section.After}, func(v *gate.Value) bool {
-			return v != nil && v.Digest == r.Digest && v.Format != gate.FormatJSON
+			return v != nil && v.Digest == r.Digest && v.Pointer == "" && v.Format != gate.FormatJSON
 		})
 	})
 }
@@ -194,13 +202,12 @@ func sourceFacts(r api.Review) string {
 	return strings.Join(facts, ", ")
 }
 
-// invisible warns of the payload's invisible characters, including those in lines that are left out.
-func (s Style) invisible(r api.Review) []string {
-	var n int
+// invisible warns of the payload's invisible characters, including those in lines that are left out, and of n others.
+func (s Style) invisible(r api.Review, n int) []string {
 	if isText(r) {
-		n = escape.Count(strings.TrimPrefix(r.Payload, "\uFEFF"))
+		n += escape.Count(strings.TrimPrefix(r.Payload, "\uFEFF"))
 	} else {
-		n = hiddenIn(jsontext.Value(r.Payload))
+		n += hiddenIn(jsontext.Value(r.Payload))
 	}
 	for _, section := range r.Sections {
 		// A large value after is stored beside the payload.

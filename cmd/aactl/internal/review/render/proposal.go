@@ -81,6 +81,13 @@ func (s Style) outcome(p api.Proposal) []string {
 		label, color = "Note", yellow
 	}
 	rows := slices.Concat(s.Field("Reason", p.Reason), s.field(label, cause, color), s.Field("File", p.File))
+	if p.ExitStatus != nil {
+		color := red
+		if *p.ExitStatus == 0 {
+			color = green
+		}
+		rows = append(s.field("Exit", fmt.Sprint("status ", *p.ExitStatus), color), rows...)
+	}
 	switch {
 	case p.Verified == nil:
 	case *p.Verified:

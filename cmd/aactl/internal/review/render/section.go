@@ -17,13 +17,28 @@ import (
 type body struct {
 	// lead is what comes before the change, such as warnings, and rows is the rest.
 	lead, rows []string
-	// heading is that of the first diff, and changed holds the indexes in rows of its changed rows.
-	heading []string
-	changed []int
+	// parts are what must be seen before an approval.
+	parts []part
 	// leftOut names what only the full view shows.
 	leftOut []string
 	// isPush means that the change is a push. Its warnings are few and are part of the review, so they are not cut short.
 	isPush bool
+	// runs means that the review has a command line.
+	runs bool
+	// compared says, by content, how much of a file its diff has shown.
+	compared map[string]diffExtent
+	// invisible counts the invisible characters of the files.
+	invisible int
+}
+
+func (b *body) leaveOut(what string) {
+	if !slices.Contains(b.leftOut, what) {
+		b.leftOut = append(b.leftOut, what)
+	}
+}
+
+func is(v *gate.Value, formats ...gate.Format) bool {
+	return v != nil && slices.Contains(formats, v.Format)
 }
 
 func isDiff(section gate.Section) bool { return section.Before != nil || section.After != nil }
@@ -31,13 +46,19 @@ func isDiff(section gate.Section) bool { return section.Before != nil || section
 // sections draws every member that a section has, whatever its type, so that none can go unseen.
 func (s Style) sections(r api.Review, full bool) (b body, err error) {
 	shown := slices.DeleteFunc(slices.Clone(r.Sections), func(section gate.Section) bool { return section.Folded && !full })
-	first := slices.IndexFunc(shown, isDiff)
+	first := slices.IndexFunc(shown, func(section gate.Section) bool { return isDiff(section) || is(section.Text, gate.FormatCommand) })
 	if first < 0 {
 		first = slices.IndexFunc(shown, func(section gate.Section) bool { return section.Type != gate.SectionWarning })
 	}
+	b.compared = map[string]diffExtent{}
+	// later holds long arguments, which wait until the diffs, the preview and the files are drawn.
+	var later []string
 	for i, section := range shown {
 		if i == first {
 			b.lead, b.rows = b.rows, nil
+		}
+		if section, err = s.runSection(&b, &later, section, r, full); err != nil {
+			return b, err
 		}
 		if section, err = s.pushSection(&b, section); err != nil {
 			return b, err
@@ -46,6 +67,10 @@ func (s Style) sections(r api.Review, full bool) (b body, err error) {
 			section.Title = ""
 		}
 		b.rows = append(b.rows, s.section(section)...)
+		if later != nil && !slices.ContainsFunc(shown[i+1:], func(next gate.Section) bool { return isDiff(next) || is(next.Text, gate.FormatFile, gate.FormatOutput) }) {
+			b.addPart(nil, later)
+			later = nil
+		}
 	}
 	for _, section := range r.Sections {
 		if section.Folded && !full {
@@ -53,6 +78,38 @@ func (s Style) sections(r api.Review, full bool) (b body, err error) {
 		}
 	}
 	return b, nil
+}
+
+// runSection draws the members of a section that are a command, a file or output, and returns the section without them.
+func (s Style) runSection(b *body, later *[]string, section gate.Section, r api.Review, full bool) (gate.Section, error) {
+	if is(section.Before, gate.FormatFile) && is(section.After, gate.FormatFile) {
+		s.fileDiff(b, section, full)
+		section.Title, section.Before, section.After = "", nil, nil
+	}
+	switch {
+	case is(section.Text, gate.FormatCommand):
+		line, blocks, err := s.command(escape.Line(section.Title), section.Text)
+		if err != nil {
+			return section, err
+		}
+		if b.runs { // The first command is the one that has the effect.
+			b.rows = slices.Concat(b.rows, line, blocks)
+			break
+		}
+		if len(line)+len(blocks) > maxCommandRows+1 {
+			*later, blocks = blocks, nil
+		}
+		b.addPart(nil, append(line, blocks...))
+		b.runs = true
+	case is(section.Text, gate.FormatFile):
+		s.fileSection(b, section, r)
+	case is(section.Text, gate.FormatOutput):
+		s.outputSection(b, section)
+	default:
+		return section, nil
+	}
+	section.Title, section.Text = "", nil
+	return section, nil
 }
 
 // pushSection draws the members of a section that are reviews of a push, and returns the section without them.
@@ -71,11 +128,8 @@ func (s Style) pushSection(b *body, section gate.Section) (gate.Section, error) 
 		section.Before, section.After = nil, nil
 	}
 	if text != nil {
-		start := len(b.rows)
-		b.rows, b.heading, b.isPush = slices.Concat(b.rows, s.push(text), []string{""}), s.pushInShort(text), true
-		for i := start; i < len(b.rows)-1; i++ {
-			b.changed = append(b.changed, i)
-		}
+		b.addPart(nil, s.push(text))
+		b.rows, b.parts[len(b.parts)-1].heading, b.isPush = append(b.rows, ""), s.pushInShort(text), true
 		section.Text = nil
 	}
 	return section, nil
@@ -94,16 +148,10 @@ func (s Style) diffSection(b *body, section gate.Section, r api.Review, full boo
 	if heading == nil {
 		heading = s.title(label)
 	}
-	if b.changed == nil && len(c.changed) > 0 {
-		b.heading = heading
-		for _, i := range c.changed {
-			b.changed = append(b.changed, len(b.rows)+len(heading)+i)
-		}
-	}
-	b.rows = slices.Concat(b.rows, heading, c.rows, h.overflow)
-	const unchanged = "the unchanged rest"
-	if (c.leftOut+c.leftOutMembers > 0 || c.shortened) && !slices.Contains(b.leftOut, unchanged) {
-		b.leftOut = append(b.leftOut, unchanged)
+	b.addDiff(heading, c)
+	b.rows = append(b.rows, h.overflow...)
+	if c.leftOut+c.leftOutMembers > 0 || c.shortened {
+		b.leaveOut("the unchanged rest")
 	}
 }
 

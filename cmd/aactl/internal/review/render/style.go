@@ -6,6 +6,9 @@
 package render
 
 import (
+	"cmp"
+	"iter"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -28,15 +31,16 @@ type Style struct {
 type sgr string
 
 const (
-	plain   sgr = ""
-	bold    sgr = "1"
-	faint   sgr = "2"
-	red     sgr = "31"
-	green   sgr = "32"
-	yellow  sgr = "33"
-	magenta sgr = "35"
-	heading sgr = "1;36"
-	reverse sgr = "7"
+	plain     sgr = ""
+	bold      sgr = "1"
+	faint     sgr = "2"
+	red       sgr = "31"
+	green     sgr = "32"
+	yellow    sgr = "33"
+	magenta   sgr = "35"
+	heading   sgr = "1;36"
+	reverse   sgr = "7"
+	underline sgr = "4"
 )
 
 const (
@@ -72,21 +76,39 @@ func (s Style) wrap(first, rest string, indent int, text string, color sgr) []st
 	if printable(text) && (s.Width == 0 || indent+len(text) <= s.Width) && (!s.exact || !strings.HasSuffix(text, " ")) {
 		return []string{first + s.paint(color, text)}
 	}
-	var rows []string
-	all := cells(text)
+	end := ""
 	if s.exact && strings.HasSuffix(text, " ") {
-		all[len(all)-1] = cell{"<U+0020>", reverse}
+		text, end = text[:len(text)-1], "<U+0020>"
 	}
-	for gutter := first; ; gutter = rest {
-		n := len(all)
-		if s.Width > 0 {
-			n = fit(all, s.Width-indent)
+	if s.Width == 0 {
+		var line strings.Builder
+		for c := range cells(text) {
+			line.WriteString(s.paint(cmp.Or(c.sgr, color), c.text))
 		}
-		rows = append(rows, gutter+s.join(all[:n], color))
-		if all = all[n:]; len(all) == 0 {
-			return rows
+		return []string{first + line.String() + s.paint(reverse, end)}
+	}
+	// Only one row is held as cells, since a line may be megabytes long.
+	var rows []string
+	var row []cell
+	used, room, gutter := 0, s.Width-indent, first
+	add := func(c cell) {
+		row, used = append(row, c), used+columns(c.text)
+		for used > room && len(row) > 1 {
+			n := fit(row, room)
+			rows, gutter = append(rows, gutter+s.join(row[:n], color)), rest
+			row, used = slices.Delete(row, 0, n), 0
+			for _, c := range row {
+				used += columns(c.text)
+			}
 		}
 	}
+	for c := range cells(text) {
+		add(c)
+	}
+	if end != "" {
+		add(cell{end, reverse})
+	}
+	return append(rows, gutter+s.join(row, color))
 }
 
 // printable reports whether text is ASCII that needs no marks, as nearly every line of a large diff is.
@@ -106,27 +128,32 @@ type cell struct {
 	sgr sgr
 }
 
-func cells(text string) []cell {
-	// NUL is always escaped, so it is free to set the marks apart.
-	parts := strings.Split(escape.Mark(text, func(mark string) string { return "\x00" + mark + "\x00" }), "\x00")
-	all := make([]cell, 0, len(text))
-	for i, part := range parts {
-		switch {
-		case i%2 == 0:
-			for c := range strings.SplitSeq(part, "") {
-				if c == tabSign {
-					all = append(all, cell{"<U+21E5>", reverse})
-				} else {
-					all = append(all, cell{c, plain})
+func cells(text string) iter.Seq[cell] {
+	return func(yield func(cell) bool) {
+		// NUL is always escaped, so it is free to set the marks apart.
+		isMark := true
+		for part := range strings.SplitSeq(escape.Mark(text, func(mark string) string { return "\x00" + mark + "\x00" }), "\x00") {
+			if isMark = !isMark; isMark {
+				c := cell{part, reverse}
+				if part == "<U+0009>" {
+					c = cell{tabSign + "   ", faint}
+				}
+				if !yield(c) {
+					return
+				}
+				continue
+			}
+			for character := range strings.SplitSeq(part, "") {
+				c := cell{character, plain}
+				if character == tabSign {
+					c = cell{"<U+21E5>", reverse}
+				}
+				if !yield(c) {
+					return
 				}
 			}
-		case part == "<U+0009>":
-			all = append(all, cell{tabSign + "   ", faint})
-		default:
-			all = append(all, cell{part, reverse})
 		}
 	}
-	return all
 }
 
 // fit returns how many cells go on a row: at least one, and up to a space if there is one late enough.

@@ -7,7 +7,6 @@ import (
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/export/git/remote"
-	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
 )
 
@@ -66,11 +65,6 @@ func (s Style) Definitions(u api.Upstream) (rows []string) {
 		}
 	}
 	return slices.Concat(rows, s.Field("Upstream", u.Name), s.Field("Digest", u.Digest))
-}
-
-// Output returns lines that a plan's call has reported, behind a gutter.
-func (s Style) Output(text string) []string {
-	return s.text(&gate.Value{Format: gate.FormatText, Content: strings.ReplaceAll(text, "\r\n", "\n")})
 }
 
 // Quoted returns another program's output behind a gutter, or nothing if there is none.

@@ -1,0 +1,73 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+)
+
+// part is something that the owner must see before approving: a diff, a command, a preview or a new file.
+type part struct {
+	heading []string
+	// changed holds the indexes in the body of its rows, less a diff's unchanged lines. It is never empty.
+	changed []int
+}
+
+// addPart adds rows under a heading. If there are none, the heading is what must be seen.
+func (b *body) addPart(heading, rows []string) {
+	if len(rows) == 0 {
+		heading, rows = nil, heading
+	}
+	p := part{heading: heading}
+	for i := range rows {
+		p.changed = append(p.changed, len(b.rows)+len(heading)+i)
+	}
+	b.parts, b.rows = append(b.parts, p), slices.Concat(b.rows, heading, rows)
+}
+
+// addDiff adds a comparison under a heading. Unless a command is to run, only the first diff is the change.
+func (b *body) addDiff(heading []string, c comparison) {
+	if len(c.changed) > 0 && (b.parts == nil || b.runs) {
+		p := part{heading: heading}
+		for _, i := range c.changed {
+			p.changed = append(p.changed, len(b.rows)+len(heading)+i)
+		}
+		b.parts = append(b.parts, p)
+	}
+	b.rows = slices.Concat(b.rows, heading, c.rows)
+}
+
+// partsRecap repeats the parts that would scroll away. below is the rows of the review from its body on,
+// and room is what the screen has left for the end of those and for the recap.
+func (l Layout) partsRecap(below, room int) []string {
+	var rows []string
+	for n, p := range l.parts {
+		if below-p.changed[0]+len(p.heading)+len(rows) <= room {
+			break
+		}
+		rows = l.repeat(l.parts[:n+1], room)
+	}
+	return rows
+}
+
+// repeat fits parts into room rows. The short ones are whole, and the others share what is left and show their start.
+func (l Layout) repeat(parts []part, room int) (rows []string) {
+	for most := max(room, 1); ; most-- {
+		rows = rows[:0]
+		for i, p := range parts {
+			shown := p.changed
+			if len(shown) > most+1 && (i > 0 || len(shown) > maxCommandRows) {
+				shown = shown[:most]
+			}
+			rows = append(rows, p.heading...)
+			for _, row := range shown {
+				rows = append(rows, l.rows[row])
+			}
+			if left := len(p.changed) - len(shown); left > 0 {
+				rows = append(rows, l.style.field("Scroll", fmt.Sprintf("up for %d more rows of this", left), yellow)...)
+			}
+		}
+		if len(rows) <= room || most == 1 {
+			return rows
+		}
+	}
+}
