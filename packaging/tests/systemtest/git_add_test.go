@@ -102,8 +102,10 @@ func eachForge(t *testing.T, test func(*testing.T, installedGate, *Forge)) {
 	}
 }
 
-func TestAddGit(t *testing.T) {
+// TestAdd adds actions and git remotes. They share a machine, since a boot is slow.
+func TestAdd(t *testing.T) {
 	eachForge(t, func(t *testing.T, g installedGate, f *Forge) {
+		t.Run("actions", func(t *testing.T) { addActions(t, g) })
 		f.Create(t, "site", "")
 		const everything = leftovers + "; find /var/lib -name '*upstream-x'"
 		before := g.Must(t, Root, everything)

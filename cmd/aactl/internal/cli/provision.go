@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -22,10 +23,17 @@ import (
 func (a *app) upstreamAdd() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add NAME [flags] [-- COMMAND...]",
-		Short: "With sudo: put a git remote or an MCP server behind the gate, in a unit and account of its own",
-		Long: `Put a git remote or an MCP server behind the gate, in a unit and account of its
-own, and test it. A push becomes a plan, and so does each of a server's tools,
-except those that you confirm as reads. Plans last a day, unless the table sets ttl.
+		Short: "With sudo: put a command, a git remote or an MCP server behind the gate, in a unit and account of its own",
+		Long: `Put a command, a git remote or an MCP server behind the gate, in a unit and account
+of its own, and test it. An action or a push becomes a plan, and so does each of a
+server's tools, except those that you confirm as reads. Plans last a day, unless
+the table sets ttl.
+
+With --action, COMMAND is a fixed program and its arguments. The agent fills each
+{slot} with a string, or with what --param says. Only root and you may be able to
+change the program. The same command adds another action to the upstream; its
+actions share their secrets, variables and folders. Without --action it adds only
+those, replaces a secret from a file, or asks for a secret that the table names.
 
 For an SSH remote it makes a key and prints the public half for you to register,
 or takes your key with --secret. It pins the server's host key, and asks first
@@ -37,7 +45,10 @@ a file with VAR=@FILE. It is never an argument.
 
 The table [upstream.NAME] is written to /etc/agentapprovals/upstreams/NAME.toml. If
 the config already has that table, it is used. A failed add changes nothing.`,
-		Example: `  sudo aactl upstream add site --git .
+		Example: `  sudo aactl upstream add ops --action deploy --secret DEPLOY_KEY -- /usr/local/bin/deploy '--env={env}'
+  sudo aactl upstream add ops --action status --no-approval -- /usr/local/bin/deploy --status
+  sudo aactl upstream add cluster --recipe kubernetes --secret-file KUBECONFIG=deploy.kubeconfig
+  sudo aactl upstream add site --git .
   sudo aactl upstream add site --git git@github.com:me/site.git --secret KEY=@deploy_key
   sudo aactl upstream add ads -- adsandbox
   sudo aactl upstream add tracker --secret TRACKER_KEY -- tracker-mcp
@@ -51,18 +62,29 @@ the config already has that table, it is used. A failed add changes nothing.`,
 	}
 	var r provision.Request
 	flags := cmd.Flags()
-	secrets := flags.StringArray("secret", nil, "give it the secret variable `VAR`; VAR=@FILE reads the value from a file")
-	headers := flags.StringArray("header", nil, "with --url, send the secret header `NAME`; NAME=@FILE reads the value from a file")
+	var lists provision.Flags
+	flags.StringVar(&r.Action, "action", "", "offer COMMAND as the action `NAME`")
+	flags.StringArrayVar(&lists.Params, "param", nil, "type a slot with `NAME=TYPE`: string, integer, text, file, a list such as staging,prod, or ~PATTERN")
+	flags.StringVar(&r.Description, "description", "", "describe the action to the agent with this `TEXT`")
+	flags.BoolVar(&r.NoApproval, "no-approval", false, "make the action a read, which runs at once")
+	flags.StringArrayVar(&lists.Env, "env", nil, "give the actions the variable `NAME=VALUE`, which is no secret")
+	flags.StringArrayVar(&lists.SecretFiles, "secret-file", nil, "with `VAR=PATH`, give the actions a private copy of that file, and its path in VAR")
+	flags.StringArrayVar(&lists.Secrets, "secret", nil, "give it the secret variable `VAR`; VAR=@FILE reads the value from a file")
+	flags.StringArrayVar(&lists.Headers, "header", nil, "with --url, send the secret header `NAME`; NAME=@FILE reads the value from a file")
 	flags.StringVar(&r.URL, "url", "", "reach it at this `URL`, in place of a command")
 	flags.StringVar(&r.Git, "git", "", "gate the git remote at this `ADDRESS`; . means the origin of this repository")
 	flags.StringVar(&r.HostKey, "host-key", "", "with an SSH remote, expect this host `KEY`: a public key, or a SHA256: fingerprint")
 	flags.StringVar(&r.User, "user", "", "run it as the existing account `USER`")
+	flags.StringArrayVar(&r.Read, "read", nil, "let it read the folder `DIR`, also one in a home")
 	flags.StringArrayVar(&r.Write, "write", nil, "let it write to the folder `DIR`")
-	flags.StringVar(&r.Recipe, "recipe", "", "take its table from `FILE`")
+	flags.StringVar(&r.Recipe, "recipe", "", "take its table from `RECIPE`: the name of one that is installed, such as github, or a file")
+	// This fails only for a flag that does not exist.
+	_ = errors.Join(cmd.MarkFlagDirname("read"), cmd.MarkFlagDirname("write"), cmd.RegisterFlagCompletionFunc("recipe", completeRecipe))
 	yes := flags.BoolP("yes", "y", false, "pass the tools that it calls read-only through, without asking")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		r.Name, r.Command, r.Confirm = args[0], args[1:], a.confirmer()
-		if err := r.Parse(*secrets, *headers); err != nil {
+		r.Name, r.Command = args[0], args[1:]
+		r.Confirm, r.Ask, r.Tell = a.confirmer(), a.asker(), a.tell
+		if err := r.Parse(lists); err != nil {
 			return usageError(err.Error())
 		}
 		if err := a.requireUnits(cmd, "add its [upstream."+r.Name+"] table to"); err != nil {
@@ -71,6 +93,11 @@ the config already has that table, it is used. A failed add changes nothing.`,
 		return a.addUpstream(cmd.Context(), r, *yes)
 	}
 	return cmd
+}
+
+// completeRecipe offers the installed recipes, and files if none of them fits.
+func completeRecipe(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return slices.DeleteFunc(provision.Recipes(), func(name string) bool { return !strings.HasPrefix(name, typed) }), cobra.ShellCompDirectiveDefault
 }
 
 func checkUpstreamName(name string) error {
@@ -126,7 +153,15 @@ func (a *app) addUpstream(ctx context.Context, r provision.Request, yes bool) er
 		}
 	}
 	result, style := added{u, setup.RegisterUpstream(ctx, r.Name)}, a.out.style()
-	lines := slices.Concat([]string{"Added " + r.Name + "."}, a.upstreamLines(firstTest(draft, u)), style.Field("Host key", draft.HostKey), style.Field("Config", draft.ConfigFile()))
+	done := "Added " + r.Name + "."
+	if draft.Extends() && r.Action != "" {
+		done = "Added " + r.Action + " to " + r.Name + "."
+	} else if draft.Extends() {
+		done = "Changed " + r.Name + "."
+	}
+	secrets := strings.Join(slices.Concat(draft.Table().Secrets, draft.Table().SecretFiles), ", ")
+	lines := slices.Concat([]string{done}, a.upstreamLines(firstTest(draft, u)), style.Field("Secrets", secrets),
+		style.Field("Host key", draft.HostKey), style.Field("Config", draft.ConfigFile()))
 	for _, note := range draft.Notes {
 		lines = append(lines, style.Field("Note", note)...)
 	}
@@ -140,6 +175,8 @@ func (a *app) addUpstream(ctx context.Context, r provision.Request, yes bool) er
 	}
 	if u.Git != "" {
 		return a.finishGit(ctx, m, draft, result, lines)
+	} else if len(u.Actions) > 0 {
+		return a.print(result, append(lines, actionUsage(draft, u.Upstream)...)...)
 	}
 	return a.print(result, append(lines, "", "`sudo aactl setup` registers it with a host that the agent account gets later.",
 		"For any other host, register this command as an MCP server:", "  agentapprovals-mcp plans "+r.Name)...)

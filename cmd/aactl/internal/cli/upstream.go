@@ -15,12 +15,13 @@ import (
 )
 
 func (a *app) upstream() *cobra.Command {
-	return group("upstream", "Manage the git remotes and MCP servers behind the gate", a.upstreamList(), a.upstreamAccept(), a.upstreamAdd(), a.upstreamRemove(), upstreamExtract())
+	return group("upstream", "Manage the actions, git remotes and MCP servers behind the gate",
+		a.upstreamList(), a.upstreamShow(), a.upstreamAccept(), a.upstreamAdd(), a.upstreamRemove(), upstreamExtract())
 }
 
 func (a *app) upstreamList() *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "Show each upstream and how its tools are offered, and test each git remote's access", Example: "  aactl upstream list", Args: takes(0, 0),
+		Use: "list", Short: "Show each upstream and how its tools are offered, and test its access to a git remote or to its actions' programs", Example: "  aactl upstream list", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			listed, err := a.client.Upstreams(cmd.Context())
 			if err != nil {
@@ -38,6 +39,20 @@ func (a *app) upstreamList() *cobra.Command {
 				return a.print(all, "No upstreams. Add one with `sudo aactl upstream add`.")
 			}
 			return a.print(all, a.out.style().Hang("No upstreams. ", "Add an [upstream.NAME] table to "+a.layout.Config+".")...)
+		},
+	}
+}
+
+func (a *app) upstreamShow() *cobra.Command {
+	return &cobra.Command{
+		Use: "show NAME", Short: "Show and test one upstream", Example: "  aactl upstream show ops", Args: takes(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			listed, err := a.client.Upstream(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			u := provision.InspectAll(cmd.Context(), a.client, []api.Upstream{listed}, a.layout.System)[0]
+			return a.print(u, append(a.upstreamLines(u), keyLines(u)...)...)
 		},
 	}
 }

@@ -187,6 +187,7 @@ func (e *checkup) daemon(ctx context.Context) (isolated []api.Agent) {
 	c.pass("isolated")
 	e.status(ctx, client)
 	e.upstreams(ctx, client)
+	e.actions(ctx, client)
 	e.remotes(ctx, client, isolated)
 	e.log(ctx, client)
 	return isolated

@@ -21,6 +21,12 @@ const retryDelay = 300 * time.Millisecond
 // the end of the unit's journal, which is untrusted.
 func (m *Machine) Add(ctx context.Context, d *Draft) (u Upstream, journal string, err error) {
 	hadState, started := exists(d.unit.State()), time.Now()
+	if d.extends {
+		if u, err = m.extend(ctx, d); err != nil {
+			journal = d.journalTail(context.WithoutCancel(ctx), started)
+		}
+		return u, journal, err
+	}
 	if u.Upstream, err = m.install(ctx, d); err == nil {
 		// A new key has no access until the owner has registered it.
 		if u = m.Inspect(ctx, u.Upstream); ctx.Err() == nil && (u.AccessError == "" || d.makesKey) {
@@ -41,7 +47,7 @@ func (m *Machine) Add(ctx context.Context, d *Draft) (u Upstream, journal string
 	}
 	message := "upstream " + d.Name + " was not added: " + err.Error()
 	if i := slices.IndexFunc(d.table.Command, d.hidden); i >= 0 {
-		message += "; its unit does not see " + d.table.Command[i] + ": move that out of the home or temporary folder, or open its folder with --write"
+		message += "; its unit does not see " + d.table.Command[i] + ": move that out of the home or temporary folder, or open its folder with --read or --write"
 	}
 	if undoErr != nil {
 		message += fmt.Sprintf("; run `sudo aactl upstream remove %s`, since parts of it are left: %v", d.Name, undoErr)
@@ -60,6 +66,9 @@ func (m *Machine) install(ctx context.Context, d *Draft) (u api.Upstream, err er
 		return u, err
 	}
 	if d.existing != nil {
+		if err := m.awaitReload(ctx); err != nil {
+			return u, err
+		}
 		time.Sleep(retryDelay)
 	}
 	u, err = m.await(ctx, d.Name, func(u api.Upstream, found bool) bool {

@@ -31,12 +31,20 @@ type Draft struct {
 	// account is zero if the unit gets a dynamic account.
 	account system.Account
 	// homes are the folders that the unit hides.
-	homes   []string
+	homes []string
+	// readOnly are the folders of --read, and a git remote that the unit only reads.
+	readOnly []string
+	// service is the text of the service unit. It is empty if the existing one stays as it is.
 	service string
 
-	// remote is a git upstream's address. readOnly has its folder, if it is a path that the unit only reads.
-	remote   remote.Address
-	readOnly []string
+	// extends is whether the upstream already has a unit, and settings are that unit's.
+	extends  bool
+	settings system.UnitSettings
+	// kept are the secrets that the command line names, and that are already stored.
+	kept []string
+
+	// remote is a git upstream's address.
+	remote remote.Address
 	// makesKey is whether its SSH key is a new one.
 	makesKey  bool
 	publicKey string
@@ -45,11 +53,19 @@ type Draft struct {
 // Draft works out the table and the unit.
 func (m *Machine) Draft(ctx context.Context, r Request) (*Draft, error) {
 	d := &Draft{Request: r, owner: m.owner, unit: system.Upstream(r.Name), homes: slices.Clone(protectedHomes)}
-	if slices.Contains(system.Upstreams(), d.unit) {
-		return nil, gate.Errorf(gate.CodeConflict, "upstream %[1]s exists; to replace it, first run `sudo aactl upstream remove %[1]s`", r.Name)
+	var err error
+	if d.existing, err = d.unit.Table(); err != nil {
+		return nil, err
 	}
-	err := d.draftTable(ctx)
-	if err != nil {
+	if d.extends = slices.Contains(system.Upstreams(), d.unit); d.extends {
+		if err := d.draftExtension(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.draftTable(ctx); err != nil {
+		return nil, err
+	}
+	if err := d.draftDeclaredSecrets(); err != nil {
 		return nil, err
 	}
 	for _, variable := range slices.Sorted(maps.Values(d.table.HeaderEnv)) {
@@ -70,17 +86,22 @@ func (m *Machine) Draft(ctx context.Context, r Request) (*Draft, error) {
 	if d.account, err = m.account(ctx, d.User); err != nil {
 		return nil, err
 	}
-	for i, dir := range d.Write {
-		if d.Write[i], err = d.writable(ctx, dir); err != nil {
-			return nil, err
-		}
+	if err := m.draftFolders(ctx, d); err != nil {
+		return nil, err
 	}
 	if len(d.table.Command) > 0 {
-		if err := d.reachable(d.table.Command[0]); err != nil {
-			return nil, err
-		}
+		err = d.reachable(d.table.Command[0])
+	} else if err = d.checkPrograms(); err == nil {
+		err = d.askEnv(ctx)
 	}
-	d.service, err = d.serviceUnit()
+	if err != nil {
+		return nil, err
+	}
+	if !d.extends {
+		d.service, err = d.serviceUnit()
+	} else if d.service, err = d.extendedUnit(); err == nil && d.service == "" && d.text == nil && len(d.secrets) == 0 {
+		err = d.errExists()
+	}
 	return d, err
 }
 
@@ -115,7 +136,7 @@ func (d *Draft) ReadOnlyTools(u api.Upstream) (tools []string) {
 				ReadOnly bool `json:"readOnlyHint"`
 			} `json:"annotations"`
 		}
-		ruled := d.table.Git != "" || d.table.Read != nil || d.table.Write[t.Name] != nil || slices.Contains(d.table.Deny, t.Name)
+		ruled := d.table.Git != "" || len(d.table.Actions) > 0 || d.table.Read != nil || d.table.Write[t.Name] != nil || slices.Contains(d.table.Deny, t.Name)
 		if !ruled && json.Unmarshal(t.Definition, &definition) == nil && definition.Annotations.ReadOnly {
 			tools = append(tools, t.Name)
 		}

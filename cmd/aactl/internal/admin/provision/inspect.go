@@ -11,7 +11,7 @@ import (
 	"agentapprovals/daemon/apiclient"
 )
 
-// Upstream is what the daemon says of an upstream, and for a git upstream whether it can use its remote.
+// Upstream is what the daemon says of an upstream, and whether it can use its git remote or run its actions.
 type Upstream struct {
 	api.Upstream
 	// AccessError says what is missing. It is untrusted.
@@ -20,7 +20,7 @@ type Upstream struct {
 	PublicKey string `json:"publicKey,omitempty"`
 }
 
-// InspectAll tests the access of the git upstreams, all at once. installed is whether client speaks to the installed service.
+// InspectAll tests the access of the upstreams that we ship, all at once. installed is whether client speaks to the installed service.
 func InspectAll(ctx context.Context, client *apiclient.Reviewer, listed []api.Upstream, installed bool) []Upstream {
 	all := make([]Upstream, len(listed))
 	var tests sync.WaitGroup
@@ -33,7 +33,7 @@ func InspectAll(ctx context.Context, client *apiclient.Reviewer, listed []api.Up
 
 func inspect(ctx context.Context, client *apiclient.Reviewer, u api.Upstream, installed bool) Upstream {
 	found := Upstream{Upstream: u}
-	if u.Git == "" {
+	if u.Git == "" && len(u.Actions) == 0 {
 		return found
 	}
 	if installed {
@@ -52,7 +52,7 @@ func publicKey(u system.Upstream) string {
 	return strings.TrimSpace(string(key))
 }
 
-// Inspect tests the access of an installed git upstream.
+// Inspect tests the access of an installed upstream.
 func (m *Machine) Inspect(ctx context.Context, u api.Upstream) Upstream {
 	return inspect(ctx, m.client, u, true)
 }

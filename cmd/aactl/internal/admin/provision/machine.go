@@ -28,6 +28,8 @@ const (
 	pollInterval  = 20 * time.Millisecond
 )
 
+var errNotReloaded = errors.New("the daemon did not take the new config; see `sudo journalctl -u agentapprovals`")
+
 // Machine is the installed service. It holds a lock against other changes to its upstreams until Close.
 type Machine struct {
 	lock   *os.File
@@ -84,7 +86,7 @@ func (m *Machine) await(ctx context.Context, name string, reloaded func(u api.Up
 		case reloaded(u, err == nil):
 			return u, nil
 		case late:
-			return u, errors.New("the daemon did not take the new config; see `sudo journalctl -u agentapprovals`")
+			return u, errNotReloaded
 		}
 	}
 }

@@ -13,21 +13,79 @@ import (
 // Request is what the command line asks for.
 type Request struct {
 	Name, URL, User, Recipe string
-	Command, Write          []string
+	Command, Read, Write    []string
+	// Action names Command as an action. NoApproval makes it a read.
+	Action, Description string
+	NoApproval          bool
 	// Git is a remote's address, and HostKey the key or fingerprint that its SSH server must have.
 	Git, HostKey string
 	// Confirm shows lines and asks the owner a question. It is nil if there is no terminal.
 	Confirm func(question string, before ...string) (bool, error)
+	// Ask asks the owner for a line of text. It is nil if there is no terminal.
+	Ask func(question string) (string, error)
+	// Tell explains a wait.
+	Tell func(...string)
 
 	secrets []secret
+	env     map[string]string
+	// params holds the TOML keys of each parameter that --param describes.
+	params map[string]string
 	// headerEnv names the variable of each header.
 	headerEnv map[string]string
 }
 
 var hasPassword = regexp.MustCompile(`^\w+://[^/@]*:[^/]*@`)
 
-// Parse parses the --secret and --header flags. No error quotes one, since it may hold a secret.
-func (r *Request) Parse(secrets, headers []string) error {
+// Flags are the repeatable flags that have a syntax of their own.
+type Flags struct{ Secrets, SecretFiles, Headers, Env, Params []string }
+
+// Parse checks the request, and parses the flags. No error quotes one that may hold a secret.
+func (r *Request) Parse(f Flags) error {
+	if err := r.parseServer(f.Secrets, f.Headers); err != nil {
+		return err
+	}
+	return r.parseAction(f)
+}
+
+func (r *Request) parseAction(f Flags) error {
+	switch {
+	case r.Action == "" && (len(f.Params) > 0 || r.Description != "" || r.NoApproval):
+		return errors.New("--param, --description and --no-approval go with --action")
+	case r.Action != "" && len(r.Command) == 0:
+		return errors.New("--action needs its program and arguments after --, as in --action deploy -- /usr/local/bin/deploy '--env={env}'")
+	case !utf8.ValidString(r.Description + strings.Join(slices.Concat(f.Env, f.Params), " ")):
+		return errors.New("a value of --env, --param or --description is not UTF-8")
+	}
+	for _, flag := range f.SecretFiles {
+		variable, path, _ := strings.Cut(flag, "=")
+		if !isVariable(variable) {
+			return errors.New("--secret-file takes VAR=PATH, as in KUBECONFIG=deploy.kubeconfig")
+		} else if r.has(variable) {
+			return fmt.Errorf("the secret %s is given twice", variable)
+		}
+		r.secrets = append(r.secrets, secret{variable: variable, file: strings.TrimPrefix(path, "@"), isFile: true})
+	}
+	r.env, r.params = map[string]string{}, map[string]string{}
+	for _, flag := range f.Env {
+		name, value, ok := strings.Cut(flag, "=")
+		if !ok || !isVariable(name) {
+			return errors.New("--env takes NAME=VALUE; for a secret, use --secret")
+		}
+		r.env[name] = value
+	}
+	for _, flag := range f.Params {
+		name, keys, err := parseParam(flag)
+		if err != nil {
+			return err
+		} else if r.params[name] != "" {
+			return fmt.Errorf("--param %s is given twice", name)
+		}
+		r.params[name] = keys
+	}
+	return nil
+}
+
+func (r *Request) parseServer(secrets, headers []string) error {
 	switch u, err := url.Parse(r.URL); {
 	case r.URL != "" && len(r.Command) > 0:
 		return errors.New("give --url or a command, not both")

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -22,24 +21,32 @@ import (
 
 const fileHeader = "# Written by \"aactl upstream add\". After a change, run `sudo systemctl reload agentapprovals`.\n"
 
+// defaultTTL is for a new upstream whose table does not say.
+const defaultTTL = "1d"
+
 // oldConfig keeps config.toml as it was before a table was moved out of it, since the move drops the table's comments.
 const oldConfig = system.ConfigPath + ".old"
 
 // draftTable works out the upstream's table: the existing one, the recipe's or a new one, with the address from the command line.
 func (d *Draft) draftTable(ctx context.Context) (err error) {
-	if d.existing, err = d.unit.Table(); err != nil {
-		return err
-	}
-	base, baseName := d.existing, d.Name
+	base := d.existing
 	switch {
 	case base != nil && d.Recipe != "":
 		return fmt.Errorf("%s already has [upstream.%s]; leave out --recipe to use that, or delete it first", base.File.Path, d.Name)
 	case d.Recipe != "":
-		if baseName, base, err = readRecipe(ctx, d.Recipe); err != nil {
-			return fmt.Errorf("cannot use the recipe %s: %w", d.Recipe, err)
+		if d.Recipe, err = recipeFile(d.Recipe); err == nil {
+			base, err = readRecipe(ctx, d.Recipe, d.Name)
+		}
+		if err != nil {
+			return err
 		}
 	case base == nil:
 		base = new(system.Table)
+	}
+	if d.Action != "" || len(base.Actions) > 0 {
+		return d.draftActions(ctx, base)
+	} else if len(d.env) > 0 || slices.ContainsFunc(d.secrets, func(s secret) bool { return s.isFile }) {
+		return errors.New("--env and --secret-file go with --action, or with a recipe that has actions")
 	}
 	values, err := d.draftValues(ctx, base)
 	if err != nil {
@@ -51,8 +58,8 @@ func (d *Draft) draftTable(ctx context.Context) (err error) {
 	if kept && len(added) == 0 && d.existing != nil {
 		d.table = d.existing
 		return nil
-	} else if kept && baseName == d.Name {
-		d.text = system.Config(base.File.Text).WithKeys(d.Name, added)
+	} else if kept {
+		d.text = withKeys(base.File, d.Name, added)
 	}
 	switch {
 	case d.text == nil:
@@ -87,17 +94,28 @@ func (d *Draft) draftValues(ctx context.Context, base *system.Table) (_ system.T
 	}
 	values := d.withAddress(base)
 	if values["ttl"] == nil {
-		values["ttl"] = "1d"
+		values["ttl"] = defaultTTL
 	}
 	switch {
 	case values["git"] != nil:
 		err = d.draftGit(ctx, values)
 	case values["command"] == nil && values["url"] == nil:
-		err = errors.New("say where the upstream is: give --git, --url or --recipe, or its command after --")
+		err = errors.New("say where the upstream is: give --git, --url or --recipe, or a command after --")
 	case d.HostKey != "":
 		err = errors.New("--host-key goes with --git")
 	}
 	return values, err
+}
+
+// withKeys returns the file's text with more keys in the upstream's table, or nil if it is written in a way that does not allow that.
+func withKeys(file configfile.File, upstream string, keys map[string]string) []byte {
+	for _, key := range slices.Backward(slices.Sorted(maps.Keys(keys))) {
+		file.Text = system.Config(file.Text).WithValue(upstream, []string{key}, system.Quote(keys[key]))
+	}
+	if _, err := system.ParseTables(file); err != nil {
+		return nil
+	}
+	return file.Text
 }
 
 // addedKeys returns the texts that only after has, and whether it is otherwise the same as before.
@@ -110,25 +128,6 @@ func addedKeys(before, after system.TableValues) (added map[string]string, kept 
 		}
 	}
 	return added, reflect.DeepEqual(before, rest)
-}
-
-func readRecipe(ctx context.Context, path string) (string, *system.Table, error) {
-	text, err := readFile(path)
-	if err != nil {
-		return "", nil, err
-	}
-	file := configfile.File{Path: path, Text: []byte(text + "\n")}
-	tables, err := system.ParseTables(file)
-	if err != nil {
-		// The daemon's program names the line.
-		return "", nil, cmp.Or(system.CheckFile(ctx, path, file.Text), err)
-	}
-	for name, table := range tables {
-		if system.Config(file.Text).Without(name).IsBlank() {
-			return name, table, nil
-		}
-	}
-	return "", nil, errors.New("a recipe holds the [upstream.NAME] tables of one upstream, and nothing else")
 }
 
 // withAddress returns the table's values with the address from the command line.
@@ -168,11 +167,7 @@ func generate(ctx context.Context, name string, values system.TableValues) ([]by
 	if err != nil {
 		return nil, err
 	}
-	if err := system.CheckFile(ctx, "FILE", text); err != nil {
-		// The user has not seen this file, so its line numbers would only confuse.
-		return nil, errors.New(regexp.MustCompile(`FILE:\d+: `).ReplaceAllString(err.Error(), ""))
-	}
-	return append([]byte(fileHeader), text...), nil
+	return append([]byte(fileHeader), text...), checkGenerated(ctx, text)
 }
 
 // installTable writes the drafted text.
@@ -248,7 +243,7 @@ func ExtractTable(name, path string) error {
 		// The unit's runtime folder is closed to other accounts.
 		_, err = system.WriteFile(path, text, 0o644)
 	}
-	if err == nil && table.Git != "" {
+	if err == nil && table.NeedsPasswd() {
 		err = writePasswd(system.Upstream(name), filepath.Dir(path))
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"agentapprovals/cmd/aactl/internal/admin/system"
@@ -110,7 +111,7 @@ func (d *Draft) serviceUnit() (string, error) {
 	if d.User == "" {
 		// An upstream's name may be too long for a user name, or contain dots, so a hash stands for it.
 		fmt.Fprintf(&b, "DynamicUser=yes\nUser=aa-up-%.16s\n", gate.Digest([]byte(d.Name)))
-		if d.table.Git != "" {
+		if d.table.NeedsPasswd() {
 			fmt.Fprintf(&b, "# ssh refuses to run for a UID that has no passwd entry.\nBindReadOnlyPaths=-%%t/%s@%%i/passwd:/etc/passwd\n", d.unit.Stem())
 		}
 	} else {
@@ -119,14 +120,37 @@ func (d *Draft) serviceUnit() (string, error) {
 	if d.User != "" && d.remote.Scheme == remote.File {
 		b.WriteString("# In a shared repository git makes its folders setgid.\nRestrictSUIDSGID=no\n")
 	}
+	if len(d.table.Actions) > 0 {
+		fmt.Fprintf(&b, "# Tools such as terraform run plugins from their home, which systemd may mount noexec.\nExecPaths=%s\n", d.unit.State())
+	}
+	lines, err := d.accessLines()
+	return b.String() + lines, err
+}
+
+// accessLines returns the settings for the secrets and folders that the unit does not have yet.
+func (d *Draft) accessLines() (string, error) {
+	var b strings.Builder
+	var variables []string
 	for _, s := range d.secrets {
-		fmt.Fprintf(&b, "LoadCredential=%s:%s\n", s.variable, filepath.Join(d.unit.Secrets(), s.variable))
+		variables = append(variables, s.variable)
+	}
+	for _, variable := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(variables, d.table.Secrets, d.table.SecretFiles)))) {
+		if !d.settings.Loads(variable) {
+			b.WriteString(d.unit.CredentialLine(variable))
+		}
+	}
+	homes := d.homes[len(protectedHomes):]
+	if d.extends {
+		homes = nil
 	}
 	for _, list := range []struct {
-		key   string
-		paths []string
-	}{{"TemporaryFileSystem", d.homes[len(protectedHomes):]}, {"BindPaths", d.Write}, {"BindReadOnlyPaths", d.readOnly}} {
+		key            string
+		paths, present []string
+	}{{"TemporaryFileSystem", homes, nil}, {"BindPaths", d.Write, d.settings.Write}, {"BindReadOnlyPaths", d.readOnly, d.settings.Read}} {
 		for _, path := range list.paths {
+			if slices.Contains(list.present, path) {
+				continue
+			}
 			quoted, err := system.UnitPath(path)
 			if err != nil {
 				return "", err
@@ -145,7 +169,7 @@ func unitFile(name string) string { return filepath.Join(system.UnitFolder, name
 // installUnits writes the secrets and the units, and opens the socket.
 func (d *Draft) installUnits(ctx context.Context) error {
 	for _, s := range d.secrets {
-		if _, err := system.WriteFile(filepath.Join(d.unit.Secrets(), s.variable), []byte(s.value), 0o600); err != nil {
+		if _, err := system.WriteFile(d.unit.SecretFile(s.variable), []byte(s.value), 0o600); err != nil {
 			return err
 		}
 	}

@@ -39,15 +39,3 @@ func TestWithLent(t *testing.T) {
 		t.Error("an empty list is not told from none")
 	}
 }
-
-func TestWithKeys(t *testing.T) {
-	for text, want := range map[string]string{
-		"[upstream.a]\n[upstream.x] # mine\ngit = '/r'\n": "[upstream.a]\n[upstream.x] # mine\nttl = \"1d\"\ngit = '/r'\n",
-		"\uFEFF [upstream.'x']\r\ngit = '/r'":             "\uFEFF [upstream.'x']\r\nttl = \"1d\"\r\ngit = '/r'",
-		"[upstream]\nx = {git = '/r'}\n":                  "",
-	} {
-		if got := Config(text).WithKeys("x", map[string]string{"ttl": "1d"}); string(got) != want {
-			t.Errorf("%q becomes %q, want %q", text, got, want)
-		}
-	}
-}

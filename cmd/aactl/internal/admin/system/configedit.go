@@ -2,7 +2,6 @@ package system
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 
 // WithOwner returns the text with another owner: a UID, or a name that needs no escapes.
 func (c Config) WithOwner(owner string) Config {
-	quoted := quote(owner)
+	quoted := Quote(owner)
 	if value, start, end := c.find("owner"); end > start {
 		if value == owner && strings.ContainsAny(string(c[start]), `"'`) {
 			return c
@@ -28,7 +27,7 @@ func (c Config) WithOwner(owner string) Config {
 func (c Config) WithLent(more []string) Config {
 	var items string
 	for _, entry := range more {
-		items += c.newline() + "  " + quote(entry) + ","
+		items += c.newline() + "  " + Quote(entry) + ","
 	}
 	for _, s := range c.statements() {
 		if slices.Equal(s.key, []string{"lend"}) {
@@ -44,22 +43,6 @@ func (c Config) WithLent(more []string) Config {
 	list := "# The program folders that agents may read. After a change, run `sudo aactl setup`." + c.newline() +
 		"lend = [" + items + c.newline() + "]" + c.newline()
 	return slices.Concat(c[:at], Config(list), c[at:])
-}
-
-// WithKeys returns the text with more keys at the head of an upstream's table, or nil if that table has no header of its own.
-func (c Config) WithKeys(upstream string, keys map[string]string) Config {
-	for _, s := range c.statements() {
-		if !slices.Equal(s.key, []string{"upstream", upstream}) || !bytes.HasPrefix(bytes.TrimSpace(c[s.start:]), []byte("[")) {
-			continue
-		}
-		header, rest, _ := bytes.Cut(c[s.start:], []byte("\n"))
-		lines := string(bytes.TrimSuffix(header, []byte("\r"))) + c.newline()
-		for _, key := range slices.Sorted(maps.Keys(keys)) {
-			lines += key + " = " + quote(keys[key]) + c.newline()
-		}
-		return slices.Concat(c[:s.start], Config(lines), rest)
-	}
-	return nil
 }
 
 // Without returns the text without an upstream's tables and the comments inside them.
@@ -119,8 +102,8 @@ func (c Config) newline() string {
 	return "\n"
 }
 
-// quote returns text as a TOML string, which is a JSON string with DEL escaped too.
-func quote(text string) string {
+// Quote returns text as a TOML string, which is a JSON string with DEL escaped too.
+func Quote(text string) string {
 	quoted, _ := json.Marshal(strings.ToValidUTF8(text, "\uFFFD")) // Valid text always encodes.
 	return strings.ReplaceAll(string(quoted), "\x7f", `\u007f`)
 }

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"agentapprovals/daemon/config/configfile"
+	"agentapprovals/export/upstream/command"
 )
 
 // Table is an upstream's table in the config.
@@ -21,6 +23,11 @@ type Table struct {
 	Read      *[]string         `toml:"read"`
 	Deny      []string          `toml:"deny"`
 	Write     map[string]any    `toml:"write"`
+
+	Actions     map[string]command.Action `toml:"action"`
+	Env         map[string]string         `toml:"env"`
+	Secrets     []string                  `toml:"secrets"`
+	SecretFiles []string                  `toml:"secret_files"`
 
 	// Values holds every key, so that the table can be written out without knowing them all.
 	Values TableValues `toml:"-"`
@@ -61,6 +68,15 @@ func ParseTables(file configfile.File) (map[string]*Table, error) {
 		table.Values, table.File = untyped.Upstream[name], file
 	}
 	return typed.Upstream, err
+}
+
+// NeedsPasswd reports whether the upstream runs programs that look their user up, as ssh and libpq do.
+func (t *Table) NeedsPasswd() bool { return t.Git != "" || len(t.Actions) > 0 }
+
+// IsTableOf reports whether t's file holds exactly t's values, as the table of the named upstream alone.
+func (t *Table) IsTableOf(upstream string) bool {
+	tables, err := ParseTables(t.File)
+	return err == nil && len(tables) == 1 && tables[upstream] != nil && reflect.DeepEqual(tables[upstream].Values, t.Values)
 }
 
 // ConfigFile is the upstream's own file in the installed config.

@@ -12,11 +12,7 @@ import (
 
 // Upstream returns a server's address and state, and what becomes of each of its tools.
 func (s Style) Upstream(u api.Upstream) []string {
-	var words []string
-	for _, word := range u.Command {
-		words = append(words, escape.Word(word))
-	}
-	rows := slices.Concat(s.field("Upstream", u.Name, bold), s.Field("Command", strings.Join(words, " ")), s.Field("URL", u.URL), s.Field("Git", u.Git),
+	rows := slices.Concat(s.field("Upstream", u.Name, bold), s.Field("Command", shellWords(u.Command)), s.Field("URL", u.URL), s.Field("Git", u.Git),
 		s.field("Error", u.Error, red), s.Quoted("Stderr", u.Stderr))
 	for _, t := range u.Tools {
 		switch head := escape.Line(fmt.Sprintf("  %-8s", t.Mode)); {
@@ -26,6 +22,9 @@ func (s Style) Upstream(u api.Upstream) []string {
 			rows = append(rows, s.Hang(head, key(t.Name)+", as "+key(t.OfferedAs))...)
 		default:
 			rows = append(rows, s.Hang(head, key(t.Name))...)
+		}
+		if line := u.Actions[t.Name]; line != nil {
+			rows = append(rows, s.Hang("            ", shellWords(line))...)
 		}
 	}
 	if len(u.Missing) > 0 {
@@ -37,13 +36,21 @@ func (s Style) Upstream(u api.Upstream) []string {
 	return rows
 }
 
-// Access returns the result of a git upstream's access test. missing is what the test found, or "".
+func shellWords(line []string) string {
+	words := make([]string, len(line))
+	for i, word := range line {
+		words[i] = escape.Word(word)
+	}
+	return strings.Join(words, " ")
+}
+
+// Access returns the result of an upstream's access test. missing is what the test found, or "".
 func (s Style) Access(u api.Upstream, missing string) []string {
 	switch {
-	case u.Git == "" || u.Error != "":
-		return nil
 	case missing != "":
 		return s.field("Access", missing, red)
+	case u.Git == "" || u.Error != "":
+		return nil
 	case strings.HasSuffix(u.Git, "/"):
 		return s.Field("Access", "it can reach the remote; no repository below it was tested")
 	case Denies(u, remote.ToolPush):
