@@ -15,7 +15,7 @@ echo "deploying $* as $(id -un) with $DEPLOY_KEY"
 [ ! -e /srv/hold ] || { (setsid sleep 7777 >/dev/null 2>&1 &); while [ -e /srv/hold ]; do sleep 0.1; done; }
 `
 	actionPrelude = `
-trap 'echo "line $LINENO failed: $BASH_COMMAND"; cat ~/said' ERR; set -E
+trap '[ $? = 0 ] || { echo "at: $BASH_COMMAND"; cat ~/said; }' EXIT
 table=/etc/agentapprovals/upstreams/ops.toml runs=/var/lib/agentapprovals-upstream-ops/runs
 said() { "$@" >~/said 2>&1; }
 says() { grep -qF -- "$1" ~/said; }
@@ -24,7 +24,7 @@ state() { sudo find /etc/agentapprovals /etc/systemd/system/agentapprovals-up* -
 refused() { local before=$(state); if add "${@:2}"; then false; fi; says "$1"; [ "$(state)" = "$before" ]; }
 agent() { said sudo -u aa-agent -i -- "$@"; }
 eventually() { for _ in {1..600}; do "$@" && return; sleep 0.1; done; false; }
-propose() { agent aacall --wait 0s ops "$@" || [ $? = 75 ]; id=$(aactl list --json | jq -r 'max_by(.createdAt).id'); }
+propose() { agent aacall --wait 0s ops "$@" || [ $? = 75 ]; id=$(aactl list --json | jq -r '.[0].id'); }
 approve() { aactl approve $1 $(aactl show --json $1 | jq -r .digest); }
 is() { [ "$(aactl show --json $1 | jq -r .state)" = $2 ]; }
 held() { pgrep -fx 'sleep 7777' >/dev/null; }
