@@ -82,14 +82,14 @@ func (a *app) hostRemove() *cobra.Command {
 func (a *app) hostSandbox() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sandbox HOST",
-		Short: "Let git reach the gate from a host's own sandbox",
-		Long: `Let git reach the gate from a host's own sandbox, which blocks Unix sockets. It does
-not turn the sandbox on or off.
+		Short: "Let git and aacall reach the gate from a host's own sandbox",
+		Long: `Let git and aacall reach the gate from a host's own sandbox, which blocks Unix sockets.
+It does not turn the sandbox on or off.
 
 Claude Code keeps every command in its sandbox and allows Unix sockets there, but hides
 /run apart from the gate's socket. Where /proc/sys is read-only, that takes its weaker
 mode for containers. Codex runs git push, fetch, pull, clone and ls-remote outside its
-sandbox, to any address.
+sandbox, to any address, and aacall too.
 
 It changes the settings of the account that runs it; for the agent account,
 "sudo aactl setup" does this.`,

@@ -21,7 +21,8 @@ func (a *app) setup() *cobra.Command {
 		Short: "With sudo: make you the owner, give agents an account, and start the service",
 		Long: `Make you the owner, create the agent account ` + system.AgentAccount + ` with its token, start the service,
 lend that account the program folders in your home, read-only, and install the plugin in Claude Code
-and Codex. In that account it lets git reach the gate from their sandboxes: see "aactl host sandbox".
+and Codex. In that account it lets git and aacall reach the gate from their sandboxes:
+see "aactl host sandbox".
 
 It asks nothing. Run it again to repair an installation, to change the owner,
 or after installing a host or a toolchain. A working token and the rest of the config are kept.`,

@@ -1,10 +1,12 @@
 package host
 
 // Codex's sandbox also makes .git read-only, so git has to leave it: an open socket would not be enough.
+// aacall leaves it too, since no setting opens just one socket.
 // A command line leaves it only if each of its parts has a rule, which is why cd has one.
-const codexRules = `# Written by "aactl host sandbox", so that git can reach the approval gate with Codex's sandbox on.
+const codexRules = `# Written by "aactl host sandbox", so that git and aacall can reach the approval gate with Codex's sandbox on.
 # Changes here are overwritten. A stricter rule in another file of this folder wins.
 prefix_rule(pattern = ["git", ["push", "fetch", "pull", "clone", "ls-remote"]], decision = "allow")
+prefix_rule(pattern = ["aacall"], decision = "allow")
 prefix_rule(pattern = ["cd"], decision = "allow")
 `
 

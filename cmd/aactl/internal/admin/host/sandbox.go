@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 )
 
-// SandboxState says whether git can reach the gate while a host's own sandbox is on.
+// SandboxState says whether git and aacall can reach the gate while a host's own sandbox is on.
 type SandboxState string
 
 // The states of a sandbox.
@@ -31,7 +31,7 @@ type sandbox struct {
 	state  func(text []byte, socket string) (SandboxState, error)
 }
 
-// SetSandbox adds the settings that let git reach the agent socket, or takes them out. The host need not be installed.
+// SetSandbox adds the settings that let git and aacall reach the agent socket, or takes them out. The host need not be installed.
 func (h Host) SetSandbox(socket string, open bool) error {
 	socket, err := filepath.Abs(socket)
 	if err != nil {
@@ -61,12 +61,12 @@ func (h Host) Sandbox(socket string) (SandboxState, error) {
 func (h Host) Describe(state SandboxState) string {
 	switch state {
 	case Open:
-		return h.Name + "'s sandbox lets git reach the gate"
+		return h.Name + "'s sandbox lets git and aacall reach the gate"
 	case OpenNested:
-		return h.Name + "'s sandbox lets git reach the gate, in its weaker mode for containers, since /proc/sys is read-only here"
+		return h.Name + "'s sandbox lets git and aacall reach the gate, in its weaker mode for containers, since /proc/sys is read-only here"
 	case Forbidden:
-		return h.Name + "'s sandbox keeps git from the gate, because its settings.json sets allowAllUnixSockets, or in a container enableWeakerNestedSandbox, to false"
+		return h.Name + "'s sandbox keeps git and aacall from the gate, because its settings.json sets allowAllUnixSockets, or in a container enableWeakerNestedSandbox, to false"
 	default:
-		return h.Name + "'s sandbox keeps git from the gate"
+		return h.Name + "'s sandbox keeps git and aacall from the gate"
 	}
 }
