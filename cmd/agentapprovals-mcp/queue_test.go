@@ -124,7 +124,7 @@ func TestApprovalNote(t *testing.T) {
 	wantText(t, encoded(t, d.Review(undo.ID).Contents), "Sales fell again")
 }
 
-func TestGetPlanGivesTheEndOfALongOutput(t *testing.T) {
+func TestGetPlanGivesTheEndOfALongOutputOrItsPages(t *testing.T) {
 	t.Parallel()
 	const lines = 200
 	server := mcp.NewServer(&mcp.Implementation{Name: "builder"}, nil)
@@ -144,8 +144,27 @@ func TestGetPlanGivesTheEndOfALongOutput(t *testing.T) {
 	p := d.Decide(api.Approve, h.Proposal("propose_build", members()))
 	var got struct{ Output string }
 	dt.Must(t, h.Call(t.Context(), "get_plan", dt.PlanArgs{PlanID: p.ID, WaitSeconds: 30}, &got))
-	wantText(t, got.Output, "[earlier output omitted]\n", fmt.Sprint("é line ", lines))
+	wantText(t, got.Output, "[earlier output omitted; get_plan with offset 0", fmt.Sprint("é line ", lines))
 	if len(got.Output) > 8<<10 {
 		t.Errorf("the output has %d bytes", len(got.Output))
+	}
+	var all, want strings.Builder
+	for offset := new(int64(0)); offset != nil; {
+		var page struct {
+			Output     string
+			NextOffset *int64
+		}
+		dt.Must(t, h.Call(t.Context(), "get_plan", json.RawMessage(fmt.Sprintf(`{"plan_id":%q,"offset":%d}`, p.ID, *offset)), &page))
+		if len(page.Output) > 16<<10 {
+			t.Fatalf("a page has %d bytes", len(page.Output))
+		}
+		all.WriteString(page.Output)
+		offset = page.NextOffset
+	}
+	for i := 1; i <= lines; i++ {
+		fmt.Fprintf(&want, "%s line %d (%[2]d)\n", strings.Repeat("é", 400), i)
+	}
+	if all.String() != want.String() {
+		t.Errorf("the pages have %d bytes, and are not the %d of the output", all.Len(), want.Len())
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"agentapprovals/daemon/api"
 )
 
-const planInstructions = `These tools reach %q through an approval gate. Reads answer at once. A tool that changes something only proposes a plan, which a person, the owner, approves against an exact diff. You cannot approve it: never run aactl or try another way round the owner.
+const planInstructions = `These tools reach %q through an approval gate. Reads answer at once. A tool that changes something only proposes a plan, which a person, the owner, approves against an exact diff or command line. You cannot approve it: never run aactl or try another way round the owner.
 1. Read first, then propose, and give your reason in approval_note. If a rule refuses the proposal, keep to the rule; do not split a change to get under it.
-2. Tell the user the plan_id and the diff.
+2. Tell the user the plan_id, and the diff or the preview.
 3. Wait with get_plan and waitSeconds, or stop and say that it awaits approval. A time-out is not a decision. Once it is approved the gate queues it and makes the call itself, whether or not you are connected. That can take an hour: while it is "pending", "approved" or "running", wait again.
 4. Nothing is live until get_plan says "applied". Never report a change as made before then. If "edited" is true, the owner's "arguments" replaced yours.
 5. After "drift", read again before you propose again. Do not repeat a plan that is rejected or unknown. If a proposal got no answer, look at list_plans before you repeat it. Take back a pending plan that you no longer want with withdraw_plan.
@@ -27,6 +27,7 @@ type planArgs struct {
 type getPlanArgs struct {
 	planArgs
 	WaitSeconds float64 `json:"waitSeconds"`
+	Offset      *int64  `json:"offset"`
 }
 
 type undoArgs struct {
@@ -54,10 +55,15 @@ func Plans(client *Client, name string) ToolSet {
 		},
 		{
 			name: "get_plan", title: "Get or wait for a plan's outcome", readOnly: true,
-			description: fmt.Sprintf("Returns a plan's state, its diff, the end of its output, the upstream's reply once there is one, and in `next` what to do now. "+
+			description: fmt.Sprintf("Returns a plan's state, its diff or preview, the end of its output, the upstream's reply or the exit status once there is one, and in `next` what to do now. "+
 				"Only `applied` means that the change is live: an `approved` plan is still queued. With waitSeconds it returns the moment there is an outcome; "+
 				"a longer wait than %d seconds is cut to that. While it is pending, approved or running, wait again, or stop and tell the user.", maxWaitSeconds),
-			input:  object(properties{"plan_id": id, "waitSeconds": waitSeconds("How long to wait for the outcome. The default, 0, answers at once.")}, "plan_id"),
+			input: object(properties{
+				"plan_id":     id,
+				"waitSeconds": waitSeconds("How long to wait for the outcome. The default, 0, answers at once."),
+				"offset": {Type: "integer", Minimum: new(0.0), Description: "Returns a page of the output from this byte on, in place of its end: " +
+					"0 at first, and then each result's nextOffset. A wait then also ends when there is more output."},
+			}, "plan_id"),
 			output: plan, call: typed(client.getPlan),
 		},
 		{
@@ -73,6 +79,11 @@ func Plans(client *Client, name string) ToolSet {
 func (c *Client) getPlan(ctx context.Context, request *mcp.CallToolRequest, args getPlanArgs) (*mcp.CallToolResult, error) {
 	if err := checkID("plan_id", args.ID); err != nil {
 		return nil, err
+	}
+	if args.Offset != nil {
+		// This wait sends no progress, so it stays under the time after which hosts drop a silent call.
+		page, err := c.page(ctx, args.ID, *args.Offset, time.Duration(min(args.WaitSeconds, defaultWaitSeconds)*float64(time.Second)))
+		return toolResult(page), err
 	}
 	return c.status(ctx, request, statusArgs{proposalArgs{args.ID}, args.WaitSeconds})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -21,14 +22,17 @@ const (
 	batchInterval    = 100 * time.Millisecond
 	maxBatchLines    = 20
 	maxLineBytes     = 1 << 10
-	// maxOutputBytes keeps a plan's output small in a model's context. The owner can read it all.
+	// maxOutputBytes keeps a plan's output small in a model's context. It can ask for the rest, in pages of pageBytes.
 	maxOutputBytes = 8 << 10
+	pageBytes      = 16 << 10
+	cutMark        = "[earlier output omitted; get_plan with offset 0 reads it from the start]\n"
 )
 
 // progress is what the daemon reports about a proposal that is queued or has been run.
 type progress struct {
 	WaitingFor string `json:"waitingFor,omitempty"`
 	Output     string `json:"output,omitempty"`
+	NextOffset *int64 `json:"nextOffset,omitzero"`
 }
 
 // proposalResult is a proposal as a tool returns it.
@@ -42,9 +46,25 @@ func (c *Client) withProgress(ctx context.Context, p api.Proposal) proposalResul
 	r := proposalResult{Proposal: p}
 	if p.Queued || slices.Contains([]gate.State{gate.Running, gate.Applied, gate.Failed, gate.Unknown, gate.Abandoned}, p.State) {
 		now, _ := c.tail(ctx, p.ID, "", -maxOutputBytes-1, 0)
-		r.progress = progress{now.WaitingFor, now.Output}
+		r.progress = progress{WaitingFor: now.WaitingFor, Output: now.Output}
 	}
 	return r
+}
+
+// page returns a plan with its output from offset on, and where to go on if more is there or may come.
+func (c *Client) page(ctx context.Context, id string, offset int64, wait time.Duration) (proposalResult, error) {
+	ctx, cancel := context.WithTimeout(ctx, wait+callTimeout)
+	defer cancel()
+	now, err := c.Progress(ctx, id, "", offset, wait)
+	end := min(len(now.Output), pageBytes)
+	for end < len(now.Output) && !utf8.RuneStart(now.Output[end]) {
+		end--
+	}
+	r := proposalResult{now.Proposal, progress{WaitingFor: now.WaitingFor, Output: now.Output[:end]}}
+	if rest := len(now.Output) - end; rest > 0 || !now.Done {
+		r.NextOffset = new(now.Offset - int64(rest))
+	}
+	return r, err
 }
 
 // tail is Progress, but reads on to the end of the output and keeps only the last of it.
@@ -68,15 +88,14 @@ func (c *Client) tail(ctx context.Context, id string, seen gate.State, offset in
 
 // lastBytes returns the end of text, from the start of a line if there is one, and marks a cut.
 func lastBytes(text string, limit int) string {
-	const mark = "[earlier output omitted]\n"
 	if len(text) <= limit {
 		return text
 	}
-	text = text[len(text)-limit+len(mark):]
+	text = text[len(text)-limit+len(cutMark):]
 	if _, rest, _ := strings.Cut(text, "\n"); rest != "" {
 		text = rest
 	}
-	return mark + strings.ToValidUTF8(text, "")
+	return cutMark + strings.ToValidUTF8(text, "")
 }
 
 // lines returns the last lines of output, each made safe and short enough for a host's status line.

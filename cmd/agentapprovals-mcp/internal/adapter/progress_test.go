@@ -9,10 +9,10 @@ import (
 func TestLongOutputIsCutToItsEnd(t *testing.T) {
 	for text, want := range map[string]string{
 		"short\n":                               "short\n",
-		strings.Repeat("line\n", 99) + "last\n": "[earlier output omitted]\nline\nline\nlast\n",
-		strings.Repeat("é", 99) + "!\n":         "[earlier output omitted]\néééééééé!\n",
+		strings.Repeat("line\n", 99) + "last\n": cutMark + "line\nline\nlast\n",
+		strings.Repeat("é", 99) + "!\n":         cutMark + "éééééééé!\n",
 	} {
-		if got := lastBytes(text, 44); got != want {
+		if got := lastBytes(text, len(cutMark)+19); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

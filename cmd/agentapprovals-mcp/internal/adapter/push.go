@@ -53,26 +53,6 @@ func (u *upstream) pushTool(offered api.Tool) tool {
 	}
 }
 
-// findPush returns the tool of that name, if this is a git upstream and offers it.
-func (u *upstream) findPush(ctx context.Context, name string) (*tool, error) {
-	if u.notGit.Load() {
-		return nil, nil
-	}
-	// A host need not list the tools first. Unlike a listing, this request starts no upstream.
-	remotes, err := u.client.Remotes(ctx)
-	if err != nil || !slices.ContainsFunc(remotes, func(r api.Remote) bool { return r.Name == u.name }) {
-		return nil, err
-	}
-	offered, err := u.client.Tools(ctx, u.name)
-	if err != nil {
-		return nil, err
-	}
-	if i := slices.IndexFunc(offered, func(t api.Tool) bool { return t.Name == name && !t.Read }); i >= 0 {
-		return new(u.pushTool(offered[i])), nil
-	}
-	return nil, gate.Errorf(gate.CodeNotFound, "upstream %s offers no tool %q", u.name, name)
-}
-
 func (u *upstream) push(ctx context.Context, request *mcp.CallToolRequest, args pushArgs) (*mcp.CallToolResult, error) {
 	started, dir := time.Now(), args.Folder
 	if !filepath.IsAbs(dir) {

@@ -91,7 +91,10 @@ var descriptions = map[string]string{
 	"expected":           "The value that the plan was based on.",
 	"found":              "The value that was there instead.",
 	"waitingFor":         "What a queued plan waits for.",
-	"output":             "The last lines of the call's progress and output.",
+	"output":             "The last lines of the call's progress and output, or the page that offset asked for.",
+	"nextOffset":         "The offset of the next page of output. It is absent after the last.",
+	"preview":            "The end of what the action's preview printed. The owner approves it with the plan.",
+	"exitStatus":         "The exit status of the action's program.",
 }
 
 // encode writes the few keywords that our schemas use. The library's own encoder is slow enough to

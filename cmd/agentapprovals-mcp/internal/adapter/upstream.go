@@ -35,8 +35,8 @@ type upstream struct {
 	catalog *catalog
 	// hasOutputSchema holds the names of the reads that were listed with the upstream's own output schema.
 	hasOutputSchema sync.Map
-	// notGit is set once the upstream is known to take plain calls, which then cost no further request.
-	notGit atomic.Bool
+	// isMCP is set once the upstream is known to be an MCP server, whose calls then cost no further request.
+	isMCP atomic.Bool
 }
 
 func newUpstream(client *Client, name string, plan *jsonschema.Schema) *upstream {
@@ -65,7 +65,7 @@ func (u *upstream) serve(own []tool, changed func()) mcp.Middleware {
 func (u *upstream) list(ctx context.Context, own []*mcp.Tool, changed func()) []*mcp.Tool {
 	offered, err := u.catalog.list(ctx, changed)
 	git := slices.ContainsFunc(offered, func(t api.Tool) bool { return t.Stream })
-	u.notGit.Store(len(offered) > 0 && !git)
+	u.noteKind(offered)
 	var all []*mcp.Tool
 	for _, t := range offered {
 		if t.Stream && t.Read {
@@ -91,6 +91,26 @@ func (u *upstream) list(ctx context.Context, own []*mcp.Tool, changed func()) []
 	return all
 }
 
+func (u *upstream) noteKind(offered []api.Tool) {
+	u.isMCP.Store(len(offered) > 0 && !offered[0].Stream && !offered[0].Action)
+}
+
+// find returns an action or a push as it is defined now, since a host need not list the tools first.
+// It returns the zero Tool for any other name, which the daemon then serves or refuses.
+func (u *upstream) find(ctx context.Context, name string) (api.Tool, error) {
+	if u.isMCP.Load() {
+		return api.Tool{}, nil
+	}
+	offered, err := u.client.Tools(ctx, u.name)
+	u.noteKind(offered)
+	if i := slices.IndexFunc(offered, func(t api.Tool) bool { return t.Name == name && (t.Action || t.Stream && !t.Read) }); i >= 0 {
+		return offered[i], nil
+	} else if len(offered) > 0 && offered[0].Stream {
+		return api.Tool{}, gate.Errorf(gate.CodeNotFound, "upstream %s offers no tool %q", u.name, name)
+	}
+	return api.Tool{}, err
+}
+
 // define returns a read as the upstream defines it, and any other tool as a proposal.
 func (u *upstream) define(t api.Tool) (*mcp.Tool, error) {
 	if t.Stream {
@@ -108,7 +128,9 @@ func (u *upstream) define(t api.Tool) (*mcp.Tool, error) {
 	}
 	defined := &mcp.Tool{Name: t.Name, Title: d.Title, Description: d.Description, InputSchema: d.Input, Annotations: d.Annotations}
 	if t.Read {
-		if len(d.Output) > 0 {
+		if t.Action {
+			defined.OutputSchema = encode(exitSchema())
+		} else if len(d.Output) > 0 {
 			defined.OutputSchema = d.Output
 			u.hasOutputSchema.Store(t.Name, true)
 		}
@@ -120,7 +142,9 @@ func (u *upstream) define(t api.Tool) (*mcp.Tool, error) {
 	}
 	defined.InputSchema = stdjson.RawMessage(input)
 	defined.Description = "Only proposes this call, and returns a plan: nothing changes until the owner approves it and get_plan says `applied`." + ownersRules(t)
-	if d.Description != "" {
+	if t.Action {
+		defined.Description += " What the action does once approved: " + cmp.Or(d.Description, "the owner has not said.")
+	} else if d.Description != "" {
 		defined.Description += " What the call does once approved, in the upstream's words: " + d.Description
 	}
 	if d.Title != "" {
@@ -169,17 +193,23 @@ func (u *upstream) forward(ctx context.Context, request *mcp.CallToolRequest) (*
 	started := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, upstreamTimeout)
 	defer cancel()
-	if push, err := u.findPush(ctx, name); err != nil {
+	offered, err := u.find(ctx, name)
+	if offered.Stream {
+		return u.pushTool(offered).handler(u.client)(ctx, request)
+	} else if offered.Action {
+		arguments, err = u.client.actionArguments(ctx, request, offered, arguments)
+	}
+	if err != nil {
 		return nil, err
-	} else if push != nil {
-		return push.handler(u.client)(ctx, request)
 	}
 	called, err := u.client.From(u.client.origin(request)).Call(ctx, u.name, name, arguments)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, proposeError{err}
-	}
-	if u.notGit.Store(true); called.Plan != nil {
+	case called.Plan != nil:
 		return u.client.followPlan(ctx, request, called, started), nil
+	case called.Exit != nil:
+		return exitResult(*called.Exit), nil
 	}
 	return verbatim(called.Result)
 }

@@ -10,8 +10,10 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
+	"agentapprovals/cmd/agentapprovals-mcp/internal/adapter"
 	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate/escape"
 )
@@ -44,8 +46,11 @@ func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", origin)
 		w.Header().Set("Access-Control-Expose-Headers", sessionHeader+", WWW-Authenticate")
 	}
+	uid, err := callerUID(r)
+	own := err == nil && int(uid) == os.Getuid()
+	r.Header.Set(adapter.OwnAccountHeader, strconv.FormatBool(own && origin == ""))
 	switch {
-	case !g.allowsCaller(r):
+	case !own && (err != nil || !slices.Contains(g.Users, uid)):
 		http.Error(w, "this account is not allowed; call from the server's account, or start agentapprovals-mcp with --allow-user USER", http.StatusForbidden)
 	case !isLocalHost(r.Host):
 		http.Error(w, "the Host header must be localhost or a loopback address", http.StatusForbidden)
@@ -63,10 +68,9 @@ func (g guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (g guard) allowsCaller(r *http.Request) bool {
+func callerUID(r *http.Request) (uint32, error) {
 	client, _ := netip.ParseAddrPort(r.RemoteAddr) // The server has written it.
-	uid, err := peerUID(client, r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).AddrPort())
-	return err == nil && (int(uid) == os.Getuid() || slices.Contains(g.Users, uid))
+	return peerUID(client, r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).AddrPort())
 }
 
 // isLocalHost prevents DNS rebinding. Any port will do, because a tunnel changes it.
