@@ -16,7 +16,7 @@ AS_ROOT := $(if $(SUDO),-exec 'sudo env "PATH=$(PATH):/usr/sbin:/sbin"')
 OWNER :=
 PURGE :=
 
-.PHONY: bench soak build try try-plans try-push test-servers test vet lint typecheck clean test-hosts test-system install uninstall package manual
+.PHONY: bench soak build try try-plans try-push try-action test-servers test vet lint typecheck clean test-hosts test-system install uninstall package manual
 
 build:
 	$(BUILD) -o bin/ $(PROGRAMS:%=./cmd/%)
@@ -32,6 +32,9 @@ try-plans: build
 
 try-push: build
 	@go run ./packaging/try -bin bin -push
+
+try-action: build
+	@go run ./packaging/try -bin bin -action
 
 # The MCP servers from npm that some tests put behind the gate. Without them, those tests are skipped.
 test-servers:

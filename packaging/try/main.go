@@ -1,6 +1,6 @@
 // Command try walks a new user through an approval, with the real programs and a throwaway daemon.
 //
-// It plays the agent over MCP or with git, and leaves the owner's part to aactl, so nothing it shows is staged.
+// It plays the agent over MCP, with git or with aacall, and leaves the owner's part to aactl, so nothing it shows is staged.
 package main
 
 import (
@@ -21,11 +21,12 @@ func run() int {
 	config := flag.String("config", "", "a config.toml `file` for the daemon")
 	recipe := flag.String("plans", "", "walk through plans instead, with adsandbox's recipe `file`")
 	push := flag.Bool("push", false, "walk through a git push instead")
+	action := flag.Bool("action", false, "walk through an action instead")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "Usage: try [-bin FOLDER] [-config FILE] [FILE.md]\n       try [-bin FOLDER] -plans RECIPE\n       try [-bin FOLDER] -push")
+		fmt.Fprintln(os.Stderr, "Usage: try [-bin FOLDER] [-config FILE] [FILE.md]\n       try [-bin FOLDER] -plans RECIPE\n       try [-bin FOLDER] -push | -action")
 		flag.PrintDefaults()
 	}
-	if flag.Parse(); flag.NArg() > 1 || (*recipe != "" || *push) && (flag.NArg() > 0 || *config != "") || *recipe != "" && *push {
+	if flag.Parse(); flag.NArg() > 1 || (*recipe != "" || *push || *action) && (flag.NArg() > 0 || *config != "") || *recipe != "" && *push || *action && (*recipe != "" || *push) {
 		flag.Usage()
 		return 2
 	}
@@ -33,6 +34,8 @@ func run() int {
 	defer stop()
 	var err error
 	switch {
+	case *action:
+		err = tryAction(ctx, *bin)
 	case *push:
 		err = tryPush(ctx, *bin)
 	case *recipe != "":

@@ -1,20 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"agentapprovals/daemon/api"
-	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate/escape"
 )
 
@@ -120,60 +116,10 @@ func (s site) approvedPush(ctx context.Context) error {
 	return err
 }
 
-var planLine = regexp.MustCompile(`^aa: Plan (\S+):`)
-
-// push runs git push, and has decide play the owner while it waits. git's later output is held back until then.
 func (s site) push(ctx context.Context, note string, decide func(api.Proposal) error) (pushed bool, err error) {
 	args := []string{"push", "-o", "note=" + note}
 	fmt.Println("agent$ git", commandLine(args))
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	cmd := s.git(ctx, s.clone, args...)
-	stderr, err := cmd.StderrPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return false, err
-	}
-	output := bufio.NewReader(stderr)
-	plan, err := s.awaitPlan(ctx, output)
-	if err == nil {
-		fmt.Println()
-		err = decide(plan)
-	}
-	if err == nil {
-		plan, err = s.plan(ctx, plan.ID)
-	}
-	if err == nil && plan.Waiting() {
-		err = fmt.Errorf("the plan is still %s", plan.State)
-	}
-	if err == nil {
-		fmt.Println("The agent's `git push` has waited meanwhile, and now ends:")
-		_, err = io.Copy(os.Stdout, output)
-	} else {
-		stop()
-	}
-	return cmd.Wait() == nil, err
-}
-
-// awaitPlan shows the two lines with which a push names its plan and says that it waits.
-func (s site) awaitPlan(ctx context.Context, output *bufio.Reader) (api.Proposal, error) {
-	first, _ := output.ReadString('\n')
-	second, _ := output.ReadString('\n')
-	fmt.Print(first, second)
-	found := planLine.FindStringSubmatch(first)
-	if found == nil {
-		return api.Proposal{}, errors.New("the push made no plan")
-	}
-	return s.plan(ctx, found[1])
-}
-
-func (s site) plan(ctx context.Context, id string) (api.Proposal, error) {
-	owner := apiclient.NewReviewer(apiclient.Socket(s.ReviewerSocket))
-	defer owner.Close()
-	review, err := owner.Review(ctx, id)
-	return review.Proposal, err
+	return s.whileItWaits(ctx, s.git(ctx, s.clone, args...), decide)
 }
 
 // git returns a command that none of the user's own git settings or variables reach.

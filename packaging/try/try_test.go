@@ -193,3 +193,10 @@ func TestPush(t *testing.T) {
 	wantWalk(t, push(t), "Cloning into", "aactl approve", workflow, "The owner's reason: "+reason, "[remote rejected]",
 		"git push", reason, "on Sundays", "approved and applied", "main -> main", "remote$", "Correct the opening hours")
 }
+
+func TestAction(t *testing.T) {
+	dt.Program(t, "aacall")
+	dt.Program(t, "agentapprovals-upstream")
+	wantWalk(t, []string{"-action"}, "deploy (needs approval)", "Nothing is deployed.\n", `must be one of "staging", "prod"`,
+		"Preview: Would deploy", "aactl approve", "Deployed to prod.", "applied and verified", "aacall ops status", "on Sundays")
+}
