@@ -64,6 +64,7 @@ func pushIsBlocked(t *testing.T, m *st.Machine, p product) {
 	// Behind env, the launch does not know that it starts a host, and repairs nothing.
 	h, _ := launchInstalled(t, m, p, "ssh", "env")
 	h.run("git push origin HEAD:blocked", "a sandbox keeps git from")
+	h.run("aacall ops", "a sandbox keeps aacall from")
 	h.finish()
 }
 
@@ -85,7 +86,7 @@ func pushThroughTheGate(t *testing.T, m *st.Machine, forge *st.Forge, p product,
 	const reason = "Say who wrote it."
 	file, before := h.name+".txt", forge.Git(t, name, "for-each-ref")
 	h.run("echo draft >" + file)
-	h.push(m, "git add "+file+" && git commit -m Draft && git push -u origin HEAD:work",
+	h.propose(m, "git add "+file+" && git commit -m Draft && git push -u origin HEAD:work",
 		`aactl reject $id --reason '`+reason+`'`, reason, "failed to push")
 	if now := forge.Git(t, name, "for-each-ref"); now != before {
 		t.Errorf("a rejected push changed the remote from\n%s\nto\n%s", before, now)
@@ -98,7 +99,7 @@ func pushThroughTheGate(t *testing.T, m *st.Machine, forge *st.Forge, p product,
 	}
 	h.run("echo 'by " + h.name + "' >" + file)
 	h.run("git commit -am 'Work of "+h.name+"'", "1 file changed")
-	h.push(m, push, `aactl show $id | grep 'Signed, as asked'; aactl approve $id $digest`, "approved and applied", "HEAD -> work")
+	h.propose(m, push, `aactl show $id | grep 'Signed, as asked'; aactl approve $id $digest`, "approved and applied", "HEAD -> work")
 	pushed := forge.Git(t, name, "rev-parse work")
 	h.run("git rev-parse HEAD origin/work", pushed+"\n"+pushed)
 	if got := forge.Git(t, name, "show work:"+file); got != "by "+h.name {
@@ -149,9 +150,9 @@ done
 read -r id digest <<<"$plan"; echo "$id"
 `
 
-// push has the model run a command that waits for the owner, who decides with a script that has $id and $digest.
+// propose has the model run a command that waits for the owner, who decides with a script that has $id and $digest.
 // The model must be told the plan's ID and all of wants.
-func (h *agentHost) push(m *st.Machine, command, decide string, wants ...string) {
+func (h *agentHost) propose(m *st.Machine, command, decide string, wants ...string) {
 	h.t.Helper()
 	var heard string
 	if _, isCodex := h.product.(codex); isCodex {

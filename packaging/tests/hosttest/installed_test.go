@@ -99,7 +99,7 @@ func (h *agentHost) awaitCommand(heard string, wants ...string) string {
 	return heard
 }
 
-// TestInstalledHostsCommit is a new user's path: a package, set-up, a launch, and a pull.
+// TestInstalledHostsCommit is a new user's path: a package, set-up, a launch, a pull, and a first action.
 func TestInstalledHostsCommit(t *testing.T) {
 	for _, release := range st.Releases {
 		t.Run(string(release), func(t *testing.T) {
@@ -110,6 +110,10 @@ func TestInstalledHostsCommit(t *testing.T) {
 			}
 			for _, p := range []product{claude{}, codex{}} {
 				t.Run(filepath.Base(p.program()), func(t *testing.T) { commitAndPull(t, m, p) })
+			}
+			m.Must(t, st.Owner, addAction)
+			for _, p := range []product{claude{}, codex{}} {
+				t.Run(filepath.Base(p.program())+" deploys", func(t *testing.T) { deployThroughTheGate(t, m, p) })
 			}
 		})
 	}
