@@ -63,18 +63,17 @@ func (c caller) call(ctx context.Context, upstream, name string, words []string,
 	if err != nil {
 		return err
 	}
+	if !tool.Read {
+		dir, _ := syscall.Getwd() // If the folder has been deleted, the plan names no project.
+		c.agent = c.agent.From(apiclient.FindOrigin(dir, "aacall"))
+	}
 	arguments, err := c.encode(ctx, tool, given, note)
 	if err != nil {
 		return err
 	}
 	answer, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	agent := c.agent
-	if !tool.Read {
-		dir, _ := syscall.Getwd() // If the folder has been deleted, the plan names no project.
-		agent = agent.From(apiclient.FindOrigin(dir, "aacall"))
-	}
-	called, err := agent.Call(answer, upstream, tool.Name, arguments)
+	called, err := c.agent.Call(answer, upstream, tool.Name, arguments)
 	if silence, ok := errors.AsType[*apiclient.UnreachableError](err); ok && !silence.NotSent() && !tool.Read {
 		say("The plan may have been stored. While it is open, the same call joins it.")
 	}

@@ -84,7 +84,7 @@ func TestHTTPReadsFilesOnlyForItsOwnAccount(t *testing.T) {
 	t.Parallel()
 	const page, header = "http://localhost:6274", "Agentapprovals-Own-Account"
 	a := dt.StartIsolated(t, actions).AgentAs("a", dt.AgentUID)
-	e := listen(t, a, "--allow-user", fmt.Sprint(dt.OtherUID), "--allow-origin", page).with(header, "true")
+	e := listen(t, a, "plans", "ops", "--allow-user", fmt.Sprint(dt.OtherUID), "--allow-origin", page).with(header, "true")
 	e = e.with("Mcp-Protocol-Version", "2026-07-28").with("Mcp-Method", "tools/call").with("Mcp-Name", "propose_deploy")
 	path := filepath.Join(dt.TempDir(t, dt.AgentUID), "site.yaml")
 	dt.Must(t, os.WriteFile(path, []byte("replicas: 2\n"), 0o600))

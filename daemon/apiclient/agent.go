@@ -87,6 +87,9 @@ func (c *Agent) Claim(ctx context.Context, id, asker string) (api.Proposal, erro
 
 // Upload streams an attachment, which the agent's next proposal can then name by its digest.
 func (c *Agent) Upload(ctx context.Context, content io.Reader, size int64) (out api.Attachment, err error) {
+	if size == 0 {
+		content = http.NoBody // With any other body, net/http takes a length of 0 for an unknown one.
+	}
 	err = c.exchange(ctx, request{method: http.MethodPost, path: "/v1/attachments"}, content, size, decodeInto(&out))
 	return out, err
 }

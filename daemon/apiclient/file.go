@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"syscall"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
@@ -60,7 +62,19 @@ func (c *Agent) UploadFile(ctx context.Context, argument, path string, open func
 	if now, statErr := file.Stat(); statErr == nil && now.Size() != size {
 		return unusable(errors.New("it changed while it was read"))
 	}
-	return api.File{Name: fit(path, api.MaxStringBytes), Digest: stored.Digest, Size: stored.Size}, err
+	return api.File{Name: c.fileName(path), Digest: stored.Digest, Size: stored.Size}, err
+}
+
+// fileName is the same however a path is spelled, since the review compares a file with the last one of that name.
+// It is relative to the project, if the file is inside it.
+func (c *Agent) fileName(path string) string {
+	if dir, err := syscall.Getwd(); err == nil && !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if inside, err := filepath.Rel(c.origin.Project, path); err == nil && filepath.IsLocal(inside) {
+		path = inside
+	}
+	return fit(filepath.Clean(path), api.MaxStringBytes)
 }
 
 // spool copies content, up to a byte past the limit, to a temporary file that has no name.

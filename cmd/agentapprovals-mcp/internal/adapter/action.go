@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"agentapprovals/daemon/api"
+	"agentapprovals/daemon/apiclient"
 	"agentapprovals/gate"
 )
 
@@ -30,7 +31,7 @@ func exitResult(exit api.Exit) *mcp.CallToolResult {
 }
 
 // actionArguments uploads the files whose paths are among an action's arguments, and puts each in its path's place.
-func (c *Client) actionArguments(ctx context.Context, request *mcp.CallToolRequest, action api.Tool, arguments []byte) ([]byte, error) {
+func actionArguments(ctx context.Context, agent *apiclient.Agent, request *mcp.CallToolRequest, action api.Tool, arguments []byte) ([]byte, error) {
 	// The daemon names the value that is too large, but only in a request that it reads.
 	if len(arguments) > api.MaxBodyBytes {
 		return nil, gate.Errorf(gate.CodeInvalid, "the arguments have %d bytes, which is too many: a string takes at most %d bytes and a text %d, "+
@@ -51,7 +52,7 @@ func (c *Client) actionArguments(ctx context.Context, request *mcp.CallToolReque
 		if json.Unmarshal(values[name], &path) != nil || path == "" {
 			return nil, gate.Errorf(gate.CodeInvalid, "%q must be a string that holds the path of a file", name)
 		}
-		file, err := c.UploadFile(ctx, name, path, func(path string) (*os.File, error) { return openForCaller(request, path) })
+		file, err := agent.UploadFile(ctx, name, path, func(path string) (*os.File, error) { return openForCaller(request, path) })
 		if err == nil {
 			values[name], err = json.Marshal(file)
 		}

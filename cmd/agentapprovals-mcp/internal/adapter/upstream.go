@@ -193,16 +193,17 @@ func (u *upstream) forward(ctx context.Context, request *mcp.CallToolRequest) (*
 	started := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, upstreamTimeout)
 	defer cancel()
+	agent := u.client.From(u.client.origin(request))
 	offered, err := u.find(ctx, name)
 	if offered.Stream {
 		return u.pushTool(offered).handler(u.client)(ctx, request)
 	} else if offered.Action {
-		arguments, err = u.client.actionArguments(ctx, request, offered, arguments)
+		arguments, err = actionArguments(ctx, agent, request, offered, arguments)
 	}
 	if err != nil {
 		return nil, err
 	}
-	called, err := u.client.From(u.client.origin(request)).Call(ctx, u.name, name, arguments)
+	called, err := agent.Call(ctx, u.name, name, arguments)
 	switch {
 	case err != nil:
 		return nil, proposeError{err}
