@@ -79,6 +79,7 @@ func Interpreters(path string) []string {
 	if !ok || len(words) == 0 {
 		return nil
 	}
+	// With -S, env splits the rest of the line as we have.
 	programs, _ := command.Code(slices.DeleteFunc(words, func(word string) bool { return word == "-S" }))
 	return programs
 }

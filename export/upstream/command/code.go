@@ -49,8 +49,7 @@ var longCodeOptions = []string{"--command", "--eval", "--execute", "--expression
 // operands is how many arguments follow these options of awk and jq.
 var operands = map[string]int{"-v": 1, "-F": 1, "--indent": 1, "--arg": 2, "--argjson": 2, "--rawfile": 2, "--slurpfile": 2}
 
-// wrappers run their first operand as a program.
-var wrappers = strings.Fields("env sudo doas nice ionice nohup setsid stdbuf timeout time xargs busybox npx uvx")
+func isOperand(argument string) bool { return !strings.HasPrefix(argument, "-") }
 
 // findInterpreter ignores a folder and a version, as in /usr/bin/python3.12.
 func findInterpreter(program string) (interpreter, bool) {
@@ -73,79 +72,55 @@ func (in interpreter) takesCode(argument string) (takes, next bool) {
 	return isOption && strings.ContainsAny(strings.TrimSuffix(flags, rest), in.options), rest == ""
 }
 
-// code returns those of an interpreter's arguments that are code, or that decide which code it runs.
-func (in interpreter) code(arguments []string) (code []string) {
-	given, expected := false, false
+// code returns those of an interpreter's arguments that are code, or that decide which code it runs. inline is whether an option gives the code.
+func (in interpreter) code(arguments []string) (code []string, inline bool) {
+	expected := false
 	for i := 0; i < len(arguments); i++ {
 		argument := arguments[i]
-		isOption := strings.HasPrefix(argument, "-")
+		isOption := !isOperand(argument)
 		switch takes, next := in.takesCode(argument); {
 		case takes:
-			code, given, expected = append(code, argument), true, next
+			code, inline, expected = append(code, argument), true, next
 		case expected:
 			code, expected = append(code, argument), isOption
-		case in.script == nowhere || given && isOption:
-		case given:
-			return code
+		case in.script == nowhere || inline && isOption:
+		case inline:
+			return code, true
 		case in.script == inFirstOperand && isOption:
 			i += operands[argument]
 		case in.script == inFirstOperand || path.IsAbs(argument):
-			return append(code, argument)
+			return append(code, argument), false
 		default:
 			code = append(code, argument)
 		}
 	}
-	return code
-}
-
-// programs returns the indexes of the program and of those that it wraps, as "timeout 60 deploy" does.
-func programs(line []string) []int {
-	found := []int{0}
-	for i := 1; i < len(line) && slices.Contains(wrappers, path.Base(line[found[len(found)-1]])); i++ {
-		if fixed := Parse(line[i])[0]; strings.IndexAny(fixed, "-0123456789") != 0 && !strings.Contains(fixed, "=") {
-			found = append(found, i)
-		}
-	}
-	return found
-}
-
-// Code returns the programs that a command line names, and the script files that it gives them.
-func Code(line []string) (named, scripts []string) {
-	for _, i := range programs(line) {
-		if i == 0 || !strings.HasPrefix(line[i-1], "-") || path.IsAbs(line[i]) { // It may be an option's value.
-			named = append(named, line[i])
-		}
-		if in, ok := findInterpreter(line[i]); ok && in.script == inFile {
-			scripts = append(scripts, slices.DeleteFunc(in.code(line[i+1:]), func(argument string) bool {
-				return !path.IsAbs(argument) || strings.ContainsAny(argument, " \n")
-			})...)
-		}
-	}
-	return named, scripts
+	return code, inline
 }
 
 // validateCode refuses a slot through which an agent would choose a program, or write code.
 func (a Action) validateCode(line []string) error {
 	named := programs(line)
-	for i, argument := range line {
+	if slots := Slots(chosenPrograms(line, named)...); slots != nil {
+		return fmt.Errorf("the slot {%s} would let the agent choose the program; declare an action for each program instead", slots[0])
+	}
+	if last := named[len(named)-1]; path.Base(line[last]) == "ssh" {
+		if err := a.validateRemote(line[last+1:]); err != nil {
+			return err
+		}
+	}
+	for i := 0; i < len(line); i++ {
+		in, ok := findInterpreter(line[i])
 		isProgram := slices.Contains(named, i)
-		if slots := Slots(argument); isProgram && slots != nil {
-			return fmt.Errorf("the slot {%s} would let the agent choose the program; declare an action for each program instead", slots[0])
-		}
-		if path.Base(argument) == "ssh" && isProgram {
-			if err := a.validateRemote(line[i+1:]); err != nil {
-				return err
-			}
-		}
-		in, ok := findInterpreter(argument)
 		// Further on, as in "docker exec app sh -c", a name such as "node" may be an ordinary word.
-		if !ok || !isProgram && (in.script != inFile || i+1 == len(line) || !strings.HasPrefix(line[i+1], "-")) {
+		if !ok || !isProgram && (in.script != inFile || i+1 == len(line) || isOperand(line[i+1])) {
 			continue
 		}
-		code := in.code(line[i+1:])
-		if slots := Slots(code...); slots != nil && (isProgram || slices.ContainsFunc(code, func(c string) bool { takes, _ := in.takesCode(c); return takes })) {
+		code, inline := in.code(line[i+1:])
+		if slots := Slots(code...); slots != nil && (isProgram || inline) {
 			return fmt.Errorf("%s would run the value of {%s} as code; keep the script fixed, and pass the value to it as an argument, as %s",
-				path.Base(argument), slots[0], in.example(slots[0]))
+				path.Base(line[i]), slots[0], in.example(slots[0]))
+		} else if inline && in.script == inFile {
+			i += len(code) + 1 // What follows a shell's script is the name that it runs under.
 		}
 	}
 	return nil
