@@ -119,6 +119,12 @@ func (a *agent) undo(r *request) (any, error) {
 }
 
 func (a *agent) proposePlan(r *request, u *plan.Upstream, s gate.Submission) (any, error) {
+	// An action's preview is logged as a read.
+	if u.Resolver != nil {
+		if err := a.quota.read(); err != nil {
+			return nil, err
+		}
+	}
 	s.Key, s.Origin = r.query.Get("requestKey"), r.origin()
 	v, err := a.proposer.Propose(r.Context(), s)
 	return api.Called{Plan: new(api.NewProposal(v)), WaitSeconds: u.Wait.Seconds()}, err

@@ -35,10 +35,12 @@ type Payload struct {
 	Open  Opener
 }
 
-// Own reads what belongs to the asking agent.
+// Own is what a kind can do in the name of the asking agent.
 type Own struct {
 	Proposal func(id string) (Proposal, Payload, error)
 	Upload   Opener
+	// NoteRead is Proposer.NoteRead.
+	NoteRead func(upstream, tool string, arguments []byte) error
 }
 
 // Effect is implemented by a kind that the daemon carries out.

@@ -73,6 +73,10 @@ func TestFailingPreviewOrRuleRefusesThePlan(t *testing.T) {
 	page, err := r.a.List(ctx, api.KindPlan, "", 0)
 	dt.Must(t, err)
 	want(t, "the plans", len(page.Proposals), 0)
+	reads := slices.DeleteFunc(r.Events(""), func(e gate.Event) bool { return e.Type != gate.EventRead })
+	if len(reads) != 1 || reads[0].Detail != "ops: deploy (preview)" {
+		t.Errorf("the log has the reads %+v", reads)
+	}
 }
 
 func TestSameCallJoinsItsPlanHoweverItIsWritten(t *testing.T) {

@@ -100,15 +100,20 @@ func (u *Upstream) query(ctx context.Context, tool string, arguments jsontext.Va
 }
 
 // preview runs an action's preview, if it has one, and returns the attachments that p then names.
-func (u *Upstream) preview(ctx context.Context, p payload, open gate.Opener) (attachments []gate.NewAttachment, err error) {
+func (u *Upstream) preview(ctx context.Context, p payload, own gate.Own) (attachments []gate.NewAttachment, err error) {
 	for i, f := range u.files(p.Tool, p.Arguments) {
 		attachments = append(attachments, gate.NewAttachment{Name: api.InputPath(u.Actions[p.Tool].Files[i]), Digest: f.Digest})
 	}
-	if p.Action == nil || len(p.Action.Preview) == 0 {
-		_, err := u.openFiles(p.Tool, p.Arguments, open)
+	if _, err := u.openFiles(p.Tool, p.Arguments, own.Upload); err != nil || p.Action == nil || len(p.Action.Preview) == 0 {
 		return attachments, err
 	}
-	reply, err := u.query(ctx, p.Tool, p.Arguments, api.StepPreview, open)
+	// An agent's preview runs with the secrets and with no approval, as its reads do.
+	if own.NoteRead != nil {
+		if err := own.NoteRead(u.Name, p.Tool+" (preview)", p.Arguments); err != nil {
+			return nil, err
+		}
+	}
+	reply, err := u.query(ctx, p.Tool, p.Arguments, api.StepPreview, own.Upload)
 	if err != nil {
 		return nil, err
 	} else if reply.IsError {

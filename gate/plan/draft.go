@@ -45,8 +45,8 @@ func (u *Upstream) admit(ctx context.Context, p *payload) error {
 	return nil
 }
 
-// draft completes p, which has a tool and arguments, from what the upstream says now. open reads the files that it names.
-func (u *Upstream) draft(ctx context.Context, p payload, open gate.Opener) (_ gate.Draft, err error) {
+// draft completes p, which has a tool and arguments, from what the upstream says now.
+func (u *Upstream) draft(ctx context.Context, p payload, own gate.Own) (_ gate.Draft, err error) {
 	if err := u.admit(ctx, &p); err != nil {
 		return gate.Draft{}, err
 	}
@@ -67,7 +67,7 @@ func (u *Upstream) draft(ctx context.Context, p payload, open gate.Opener) (_ ga
 	if err := p.refusal(checks); err != nil {
 		return gate.Draft{}, err
 	}
-	inputs, err := u.preview(ctx, p, open)
+	inputs, err := u.preview(ctx, p, own)
 	if err != nil {
 		return gate.Draft{}, err
 	}
@@ -208,7 +208,7 @@ func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Own) (gate
 	if err != nil {
 		return gate.Draft{}, unevaluated(err)
 	}
-	draft, err := u.draft(ctx, payload{Tool: undo.Tool, Arguments: arguments, Undoes: id}, own.Upload)
+	draft, err := u.draft(ctx, payload{Tool: undo.Tool, Arguments: arguments, Undoes: id}, own)
 	if err != nil && p.Before.Kind() == 'n' && gate.Refusal(err).Code == gate.CodeInvalid {
 		return draft, gate.Errorf(gate.CodeInvalid, "there was no value before plan %s, and %s cannot put that back; the owner has to remove it", id, undo.Tool)
 	}

@@ -131,7 +131,7 @@ func (k Kind) Draft(ctx context.Context, text []byte, own gate.Own) (gate.Draft,
 	if r.Undo != "" {
 		return u.draftUndo(ctx, r.Undo, own)
 	}
-	return u.draft(ctx, payload{Tool: r.Tool, Arguments: r.Arguments}, own.Upload)
+	return u.draft(ctx, payload{Tool: r.Tool, Arguments: r.Arguments}, own)
 }
 
 // Revise implements gate.Kind. An edit is new arguments, or the whole payload with new arguments in it.
@@ -179,7 +179,7 @@ func (u *Upstream) redraft(ctx context.Context, p, old payload, stored gate.Payl
 	if !slices.Equal(u.files(p.Tool, p.Arguments), u.files(old.Tool, old.Arguments)) {
 		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "an edit cannot change a file; reject the plan with a reason, and the agent can propose another")
 	}
-	draft, err := u.draft(ctx, p, stored.Open)
+	draft, err := u.draft(ctx, p, gate.Own{Upload: stored.Open})
 	draft.Attachments = slices.DeleteFunc(draft.Attachments, func(a gate.NewAttachment) bool { return a.Content == nil })
 	return draft, err
 }
