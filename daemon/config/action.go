@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"agentapprovals/gate/plan"
 )
 
@@ -31,7 +33,30 @@ func (c *Config) checkActions(u *Upstream, key func(...string) []string) error {
 			return c.At(fmt.Errorf("another tool is already offered as propose_%s; give this action another name", name), key("action", name)...)
 		}
 	}
-	return errors.Join(c.checkActionNames(u, key), c.checkVariables(u, key))
+	return errors.Join(c.checkActionNames(u, key), c.checkVariables(u, key), c.checkLiterals(key))
+}
+
+// checkLiterals refuses a fraction that is not in quotes. A unit gets its table written anew, in which 3.10 would be 3.1.
+func (c *Config) checkLiterals(key func(...string) []string) error {
+	var file struct {
+		Upstream map[string]struct {
+			Action map[string]struct {
+				Params map[string]struct {
+					Enum    []any
+					Default any
+				}
+			}
+		}
+	}
+	_ = toml.Unmarshal(c.text, &file) // The text has been decoded once already.
+	for name, action := range file.Upstream[key()[1]].Action {
+		for param, p := range action.Params {
+			if slices.ContainsFunc(append(p.Enum, p.Default), func(value any) bool { _, is := value.(float64); return is }) {
+				return c.At(errors.New("put a number with a fraction in quotes, so that it reaches the program as it is written"), key("action", name, "params", param)...)
+			}
+		}
+	}
+	return nil
 }
 
 // checkActionNames refuses a setting for an action that is not there.

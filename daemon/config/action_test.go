@@ -31,6 +31,7 @@ func TestActionErrorsNameFileLineAndCause(t *testing.T) {
 		slot + "params.v = { enum = ['-f'] }":                                                 `2: upstream.u.action.a.run: "-f", a value of v, cannot begin with "-"`,
 		slot + "params.v = { enum = ['a'], default = 'b' }":                                   `3: upstream.u.action.a.params.v.default: "b" must be one of "a"`,
 		slot + "params.v = { type = 'integer', default = 1.5}":                                `3: upstream.u.action.a.params.v.default: "1.5" must be a whole number`,
+		slot + "params.v = { enum = [3.9, 3.10] }":                                            "3: upstream.u.action.a.params.v: put a number with a fraction in quotes",
 		slot + "params.v = { type = 'file', default = 'a' }":                                  "3: upstream.u.action.a.params.v: a file takes no",
 		slot + "[upstream.u.action.a.params.v]\n\npattern = 'a)|(b'":                          "5: upstream.u.action.a.params.v.pattern: error parsing regexp",
 		table + "command = ['x']" + plain:                                                     "1: upstream.u: give one of",
