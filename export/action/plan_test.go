@@ -56,7 +56,7 @@ func TestExitStatusAndCheckDecideTheOutcome(t *testing.T) {
 	want(t, "with no check", outcome(r.run("plain", "{}")), "applied exit 0")
 	r.put("down", "")
 	p := r.run("deploy", r.manifest("prod", "m", "1"))
-	want(t, "with a check that fails", outcome(p), "applied exit 0")
+	want(t, "with a check that fails", outcome(p), "applied checks_failed exit 0")
 	wantIn(t, p.Message, "check failed with exit status 1", "down")
 	r.put("status", "3")
 	p = r.run("deploy", r.manifest("prod", "m", "2"))

@@ -10,6 +10,9 @@ import (
 // maxBuffered bounds what Copy holds back. Half of it is more than the longest secret takes in any encoding.
 const maxBuffered = 1 << 20
 
+// lineEnds has the carriage return, with which a progress bar ends each of its states.
+const lineEnds = "\r\n"
+
 // Copy copies src to dst with the secrets masked, however the reads divide them. It writes whole
 // lines, and holds back those that end in the middle of a secret. It drains src even if dst fails.
 func (m *Masker) Copy(dst io.Writer, src io.Reader) {
@@ -25,7 +28,7 @@ func (m *Masker) copyFinished(dst io.Writer, src io.Reader) (held []byte) {
 		if held = append(held, chunk[:n]...); err != nil {
 			return held
 		}
-		if bytes.IndexByte(chunk[:n], '\n') >= 0 || len(held) > maxBuffered {
+		if bytes.ContainsAny(chunk[:n], lineEnds) || len(held) > maxBuffered {
 			masked, used := m.finished(string(held))
 			_, _ = io.WriteString(dst, masked)
 			held = held[used:]
@@ -36,9 +39,9 @@ func (m *Masker) copyFinished(dst io.Writer, src io.Reader) (held []byte) {
 // finished masks the start of text that no later text can change, and says how many bytes that was.
 func (m *Masker) finished(text string) (masked string, used int) {
 	found, _ := m.find(text)
-	lines := text[:strings.LastIndexByte(text, '\n')+1]
+	lines := text[:strings.LastIndexAny(text, lineEnds)+1]
 	_, unfinished := m.find(lines)
-	used = strings.LastIndexByte(lines[:unfinished], '\n') + 1
+	used = strings.LastIndexAny(lines[:unfinished], lineEnds) + 1
 	full := len(text) > maxBuffered
 	if full {
 		used = max(used, runeStart(text, len(text)-maxBuffered/2))

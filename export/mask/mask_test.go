@@ -156,6 +156,9 @@ func TestCopyPassesALineOnAtOnce(t *testing.T) {
 	line := make([]byte, 100)
 	n, _ := journal.Read(line)
 	want(t, string(line[:n]), "waiting for h\n")
+	fmt.Fprint(server, "er2: 10%\r")
+	n, _ = journal.Read(line)
+	want(t, string(line[:n]), Placeholder+": 10%\r")
 	journal.Close()
 }
 

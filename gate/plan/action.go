@@ -143,8 +143,10 @@ func (u *Upstream) judgeExit(ctx context.Context, p payload, status int, open ga
 	switch err := u.verifyAction(ctx, p, open); {
 	case errors.Is(err, gate.ErrNoReadBack):
 		return e.of(gate.Outcome{State: gate.Applied, Message: "the program succeeded, and the action has no check"})
-	case err != nil:
+	case err != nil && gate.Refusal(err).Code == gate.CodeUnavailable:
 		return e.of(gate.Outcome{State: gate.Applied, Message: "the program succeeded, but " + err.Error()})
+	case err != nil:
+		return e.of(gate.Outcome{State: gate.Applied, Code: gate.CodeChecksFailed, Message: "the program succeeded, but " + err.Error()})
 	}
 	return e.of(gate.Outcome{State: gate.Applied, Verified: true})
 }
@@ -158,7 +160,7 @@ func (u *Upstream) verifyAction(ctx context.Context, p payload, open gate.Opener
 	case err != nil:
 		return err
 	case reply.IsError:
-		return fmt.Errorf("its check failed with exit status %d: %s", reply.Exit.Status, ending(reply.Text, 600))
+		return quoting(gate.CodeChecksFailed, fmt.Sprint("its check failed with exit status ", reply.Exit.Status), "%s", ending(reply.Text, 600))
 	case p.After != nil:
 		return u.verifyAfter(ctx, p)
 	}

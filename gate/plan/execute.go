@@ -104,7 +104,11 @@ func (u *Upstream) unanswered(stoppedBy, err error) gate.Outcome {
 	case unsent:
 		return notCalled(gate.CodeUnavailable, "%v", u.unavailable(err))
 	}
-	o := gate.Outcome{State: gate.Unknown, Code: CodeUnanswered, Message: fmt.Sprintf("the call was sent and not answered: %.600v", cmp.Or(stoppedBy, err))}
+	what := "the call was sent and not answered"
+	if u.Resolver != nil {
+		what = "the program did not finish, and may have done part of its work"
+	}
+	o := gate.Outcome{State: gate.Unknown, Code: CodeUnanswered, Message: fmt.Sprintf("%s: %.600v", what, cmp.Or(stoppedBy, err))}
 	if cancelled {
 		o.Code = gate.CodeCancelled
 	}
@@ -188,6 +192,8 @@ func (k Kind) Drift(ctx context.Context, stored gate.Payload) error {
 	switch {
 	case err != nil:
 		return err
+	case found == nil && p.Action != nil:
+		return gate.Errorf(gate.CodeInvalid, "the target may have changed since this was proposed")
 	case found == nil:
 		return gate.Errorf(gate.CodeInvalid, "the config does not say how to read what %s changes", p.Tool)
 	case !same(found, p.Before):

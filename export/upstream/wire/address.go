@@ -40,9 +40,9 @@ func (a Address) Digest() string {
 	return gate.Digest(fmt.Appendf(nil, "%q %q %q", a.Command, a.URL, a.HeaderEnv))
 }
 
-// ActionDigest covers all that decides what one action does, so that a change to another leaves its plans standing.
+// ActionDigest covers one action's table and variables, so that another action, or a secret for it, leaves its plans standing.
 func (a Address) ActionDigest(name string) string {
-	a.Actions = map[string]command.Action{name: a.Actions[name]}
+	a.Actions, a.Secrets, a.SecretFiles = map[string]command.Action{name: a.Actions[name]}, nil, nil
 	return a.Digest()
 }
 
