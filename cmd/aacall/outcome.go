@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
@@ -44,7 +42,7 @@ func outcome(p api.Proposal) (status exit, summary, advice string) {
 		return exitNotApproved, "expired before an approval", "Nothing has run. Call again if it is still wanted."
 	case gate.Failed:
 		if p.ExitStatus != nil && *p.ExitStatus != 0 {
-			return exit(*p.ExitStatus), fmt.Sprintf("failed with exit status %d", *p.ExitStatus), ""
+			return exit(*p.ExitStatus), "failed", ""
 		}
 		return exitFailed, "failed", p.Next
 	case gate.Unknown:

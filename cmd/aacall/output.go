@@ -17,7 +17,7 @@ import (
 type stream struct {
 	file    *os.File
 	escaped bool
-	// midLine is whether the last escaped text left its line open.
+	// midLine is whether the last text left its line open.
 	midLine bool
 	err     error
 }
@@ -31,16 +31,16 @@ func (s *stream) write(text string) {
 	if text == "" {
 		return
 	}
-	if s.escaped {
-		text, s.midLine = escapeText(text), !strings.HasSuffix(text, "\n")
+	if s.midLine = !strings.HasSuffix(text, "\n"); s.escaped {
+		text = escapeText(text)
 	}
 	_, err := s.file.WriteString(text)
 	s.err = cmp.Or(s.err, err)
 }
 
-// endLine keeps our next words off the upstream's last line.
+// endLine ends the upstream's last line, unless that would change what a pipe or a file gets.
 func (s *stream) endLine() {
-	if s.midLine {
+	if s.midLine && s.escaped {
 		s.write("\n")
 	}
 }

@@ -37,7 +37,9 @@ func (c caller) follow(ctx context.Context, plan api.Proposal) error {
 		showPreview(plan)
 	}
 	plan, err := apiclient.Follower{Agent: c.agent, Wait: c.wait, Say: say, Describe: describe, Output: stdout.write}.Follow(ctx, plan)
-	stdout.endLine()
+	if stdout.endLine(); stdout.midLine {
+		stderr.write("\n") // Both streams may go to one pipe, as they do in an agent's host.
+	}
 	if err != nil {
 		say("Plan %s stays. Wait for it again with `aacall --resume %[1]s`.", plan.ID)
 		if statusOf(err) == exitUnavailable {

@@ -25,7 +25,7 @@ func TestExitsAsTheActionDid(t *testing.T) {
 	c = r.start("ops", "deploy", "env=prod", "manifest="+r.dir+"/./site.yaml", "exit=3")
 	wantText(t, string(r.Review(c.planID()).Payload), `"name":"site.yaml"`)
 	r.DecideID(api.Approve, c.planID())
-	want(t, "the output", c.ends(3, "failed with exit status 3"), "replicas: 0\nto prod\n")
+	want(t, "the output", c.ends(3, "failed", "exit status 3"), "replicas: 0\nto prod\n")
 
 	c = r.start("ops", "deploy", "env=prod", "manifest=site.yaml")
 	r.DecideID(api.Approve, c.planID())
