@@ -23,7 +23,7 @@ func TestExitsAsTheActionDid(t *testing.T) {
 	want(t, "the output once more", r.start("--resume", p.ID).ends(0), "replicas: 2\nto staging\n")
 
 	c = r.start("ops", "deploy", "env=prod", "manifest="+r.dir+"/./site.yaml", "exit=3")
-	wantText(t, string(r.Review(c.planID()).Payload), `"name":"site.yaml"`)
+	wantText(t, r.Review(c.planID()).Payload, `"name":"site.yaml"`)
 	r.DecideID(api.Approve, c.planID())
 	want(t, "the output", c.ends(3, "failed", "exit status 3"), "replicas: 0\nto prod\n")
 
