@@ -143,7 +143,7 @@ func (h *agentHost) readPushSkill(firstRequest string) {
 }
 
 // awaitPlan gives up quietly, so that the test goes on to show what git said instead.
-const awaitPlan = `until plan=$(aactl list --json | jq -er '.[] | select(.state == "pending") | .proposalId + " " + .digest'); do
+const awaitPlan = `until plan=$(aactl list --json | jq -er '.[] | select(.kind == "plan" and .state == "pending") | .proposalId + " " + .digest'); do
 	[ $SECONDS -lt 60 ] || { echo "a plan's ID"; exit; }
 	sleep 0.1
 done

@@ -1,7 +1,7 @@
 package host
 
 // Codex's sandbox also makes .git read-only, so git has to leave it: an open socket would not be enough.
-// aacall leaves it too, since no setting opens just one socket.
+// aacall leaves it in the same way, so the sandbox stays closed to every socket.
 // A command line leaves it only if each of its parts has a rule, which is why cd has one.
 const codexRules = `# Written by "aactl host sandbox", so that git and aacall can reach the approval gate with Codex's sandbox on.
 # Changes here are overwritten. A stricter rule in another file of this folder wins.
