@@ -59,21 +59,23 @@ func (Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.
 	if p.After != nil {
 		d.Sections = []gate.Section{change}
 	}
+	var edited []gate.Section
+	if proposal.Edited() {
+		edited = []gate.Section{{
+			Type: gate.SectionDiff, Title: "Edited: changes from the agent's arguments", Before: proposal.Original.At("/arguments"), After: stored.At("/arguments"),
+		}}
+	}
 	if p.Action == nil {
 		add("Call", call)
 		add("Arguments", arguments)
 	} else {
-		sections, more, errAction := p.describeAction(stored, previous, load)
-		d.Sections, details, err = append(d.Sections, sections...), slices.Concat(call, arguments, details, more), cmp.Or(err, errAction)
+		sections, more, errAction := p.describeAction(proposal, append(d.Sections, edited...), previous, load)
+		d.Sections, edited, details, err = sections, nil, slices.Concat(call, details, more), cmp.Or(err, errAction)
 	}
 	if p.After == nil && p.Before != nil {
 		add("", []gate.Field{{Label: "Value before", Value: value("before", p.BeforeDigest)}})
 	}
-	if proposal.Edited() {
-		d.Sections = append(d.Sections, gate.Section{
-			Type: gate.SectionDiff, Title: "Edited: changes from the agent's arguments", Before: proposal.Original.At("/arguments"), After: stored.At("/arguments"),
-		})
-	}
+	d.Sections = append(d.Sections, edited...)
 	add("Outcome", outcome)
 	d.Sections = append(d.Sections, gate.Section{Type: gate.SectionFields, Title: "Details", Fields: details, Folded: true})
 
@@ -113,9 +115,6 @@ func outcomeFields(proposal gate.Proposal, load gate.Loader) (fields []gate.Fiel
 		if value != nil {
 			fields = append(fields, gate.Field{Label: label, Value: proposal.Evidence.At(pointer)})
 		}
-	}
-	if e.ExitStatus != nil {
-		fields = []gate.Field{{Label: "Exit status", Value: proposal.Evidence.At("/exitStatus")}}
 	}
 	add("Expected", "/expected", e.Expected)
 	add("Found", "/found", e.Found)

@@ -41,14 +41,17 @@ func (p payload) input(stored gate.Stored, name string) *gate.Value {
 	case p.Action == nil || !slices.Contains(p.Action.Inputs, name) || f.Size > maxShownBytes:
 		return nil
 	case f.Digest != "":
-		return gate.Stored{Digest: f.Digest}.Whole(gate.FormatText)
+		return gate.Stored{Digest: f.Digest}.Whole(gate.FormatFile)
 	}
-	return stored.At("/arguments/" + name)
+	return &gate.Value{Digest: stored.Digest, Format: gate.FormatFile, Pointer: "/arguments/" + name}
 }
 
-// describeAction shows the command, how the inputs differ from the last ones applied, the preview, and the inputs in full.
-func (p payload) describeAction(stored gate.Stored, last *gate.Proposal, load gate.Loader) (sections []gate.Section, details []gate.Field, err error) {
+// describeAction shows the command, the changes, how the inputs differ from the last ones applied, the
+// other arguments, the preview, and the inputs in full.
+func (p payload) describeAction(proposal gate.Proposal, changes []gate.Section, last *gate.Proposal, load gate.Loader) (sections []gate.Section, details []gate.Field, err error) {
+	stored := proposal.Payload
 	var earlier payload
+	var since string
 	if last != nil {
 		text, err := load(last.Payload)
 		if err == nil {
@@ -57,35 +60,48 @@ func (p payload) describeAction(stored gate.Stored, last *gate.Proposal, load ga
 		if err != nil {
 			return nil, nil, err
 		}
-	}
-	var warnings, changes, contents []gate.Section
-	for _, name := range p.Action.Inputs {
-		content, path := p.input(stored, name), api.InputPath(name)
-		if content == nil {
-			size := humanize.IBytes(uint64(fileArgument(p.Arguments, name).Size))
-			warnings = append(warnings, gate.Warning(fmt.Sprintf("%s has %s and is not shown; `aactl show ID --attachment %[1]s` prints it.", path, size)))
-			continue
-		}
-		contents = append(contents, gate.Section{Type: gate.SectionText, Title: path, Text: content})
-		if last != nil && earlier.input(last.Payload, name) != nil {
-			changes = append(changes, gate.Section{Type: gate.SectionDiff, Title: "Changes in " + path + " since plan " + last.Fate(), Before: earlier.input(last.Payload, name), After: content})
+		if since = fmt.Sprintf(" against the last one applied (%.8s, %s)", last.ID, last.Updated.Format("Jan 2")); !slices.Equal(earlier.Action.Run, p.Action.Run) {
+			since += ", which had another command line"
 		}
 	}
-	var preview []gate.Section
+	var arguments []gate.Field
+	var contents []gate.Section
+	for _, m := range members(p.Arguments) {
+		field, title := gate.Field{Label: m.name, Value: stored.At("/arguments/" + m.name)}, "Input "+api.InputPath(m.name)
+		if m.value.Kind() == '{' {
+			details = append(details, field)
+		}
+		switch content := p.input(stored, m.name); {
+		case !slices.Contains(p.Action.Inputs, m.name):
+			arguments = append(arguments, field)
+		case content == nil:
+			sections = append(sections, gate.Warning(fmt.Sprintf("%s has %s, and is not shown; `aactl show %.8s --attachment %s > FILE` saves it.",
+				title, humanize.IBytes(uint64(fileArgument(p.Arguments, m.name).Size)), proposal.ID, api.InputPath(m.name))))
+		case last == nil || earlier.input(last.Payload, m.name) == nil:
+			contents = append(contents, gate.Section{Type: gate.SectionText, Title: title + " (nothing to compare with)", Text: content})
+		default:
+			changes = append(changes, gate.Section{Type: gate.SectionDiff, Title: title + since, Before: earlier.input(last.Payload, m.name), After: content})
+			contents = append(contents, gate.Section{Type: gate.SectionText, Title: title, Text: content})
+		}
+	}
+	command := func(step api.Step) *gate.Value {
+		return &gate.Value{Digest: stored.Digest, Format: gate.FormatCommand, Pointer: "/action/" + string(step)}
+	}
+	sections = slices.Concat(sections, []gate.Section{{Type: gate.SectionText, Title: "Command", Text: command(api.StepRun)}}, changes)
+	if arguments != nil {
+		sections = append(sections, gate.Section{Type: gate.SectionFields, Title: "Arguments", Fields: arguments})
+	}
 	if p.Action.PreviewDigest != "" {
-		preview = []gate.Section{{Type: gate.SectionText, Title: "Preview", Text: gate.Stored{Digest: p.Action.PreviewDigest}.Whole(gate.FormatText)}}
-		details = append(details, gate.Field{Label: "preview", Value: stored.At("/action/preview")})
+		sections = append(sections, gate.Section{Type: gate.SectionText, Title: "Preview", Text: gate.Stored{Digest: p.Action.PreviewDigest}.Whole(gate.FormatOutput)})
+		details = append(details, gate.Field{Label: "preview", Value: command(api.StepPreview)})
 	}
 	if p.hasCheck() {
-		details = append(details, gate.Field{Label: "check", Value: stored.At("/action/check")})
+		details = append(details, gate.Field{Label: "check", Value: command(api.StepCheck)})
 	}
 	if len(p.Action.Inputs) > 0 {
 		details = append(details, gate.Field{Label: "inputs", Value: stored.At("/action/inputs")})
+	} else if arguments == nil {
+		details = append(details, gate.Field{Label: "arguments", Value: stored.At("/arguments")})
 	}
-	command := []gate.Section{{Type: gate.SectionText, Title: "Command", Text: stored.At("/action/run")}}
-	if last != nil && earlier.series()[0] != p.series()[0] {
-		// Another command's input, or another file, says less about this one than its own text does.
-		return slices.Concat(warnings, command, preview, contents, changes), details, nil
-	}
-	return slices.Concat(warnings, command, changes, preview, contents), details, nil
+	return append(sections, contents...), details, nil
 }

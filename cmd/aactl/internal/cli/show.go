@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -38,7 +39,12 @@ Invisible characters are marked, as in <U+200B>.
 
 A change is shown with three unchanged lines around it, and --full shows the
 rest. For a pending plan it says whether the target has drifted. Long output
-goes through $PAGER, or else less.`,
+goes through $PAGER, or else less.
+
+Of an action it shows the command line, how each input differs from the last one
+applied, the preview, and each input in full. An input that is binary or larger
+than 4 MiB is not shown, and --attachment gives it. Once the action has run, its
+exit status and the end of its output come first.`,
 		Example: `  aactl show k3x9
   aactl show k3x9 --full
   aactl show k3x9 --raw | sha256sum
@@ -95,12 +101,19 @@ goes through $PAGER, or else less.`,
 }
 
 func (a *app) writeAttachment(ctx context.Context, r api.Review, name string) error {
+	// An edit or a renewal can add one under the name of an earlier one. An input is found without its "./" too.
+	for _, wanted := range []string{name, api.InputPath(name)} {
+		for _, attachment := range slices.Backward(r.Attachments) {
+			if attachment.Name == wanted {
+				return a.client.Attachment(ctx, attachment.Digest, a.out)
+			}
+		}
+	}
 	var names []string
 	for _, attachment := range r.Attachments {
-		if attachment.Name == name {
-			return a.client.Attachment(ctx, attachment.Digest, a.out)
+		if word := escape.Word(attachment.Name); !slices.Contains(names, word) {
+			names = append(names, word)
 		}
-		names = append(names, escape.Word(attachment.Name))
 	}
 	return gate.Errorf(gate.CodeNotFound, "%s has no attachment %s; it has: %s", r.ID, escape.Word(name), cmp.Or(strings.Join(names, ", "), "none"))
 }

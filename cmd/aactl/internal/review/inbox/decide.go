@@ -203,6 +203,8 @@ func (m *model) announce(id string, p api.Proposal, err error) {
 		tone, text = render.Bad, id+": "+err.Error()
 	case p.State == gate.Failed || p.State == gate.Unknown:
 		tone, text = render.Bad, id+" is "+strings.ToUpper(string(p.State))+": "+cmp.Or(p.Message, string(p.Code))
+	case p.State == gate.Applied && p.Code == gate.CodeChecksFailed:
+		tone, text = render.Bad, text+", but its check FAILED"
 	case p.State == gate.Applied && (p.Verified == nil || !*p.Verified):
 		tone, text = render.Warn, text+", but not verified"
 	case p.State == gate.Applied:

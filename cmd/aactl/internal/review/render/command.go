@@ -48,7 +48,7 @@ func (s Style) command(label string, v *gate.Value) (line, blocks []string, err 
 		if moved[i] {
 			src := newSource(argument)
 			src.unterminated = src.unterminated && src.lines() > 1
-			facts := append([]string{fmt.Sprintf("Argument %d of the %s", i, strings.ToLower(label)), Count(src.lines(), "line")}, src.traits()...)
+			facts := append([]string{fmt.Sprintf("Argument %d of the %s", i, strings.ToLower(strings.TrimSpace(label))), Count(src.lines(), "line")}, src.traits()...)
 			blocks = slices.Concat(blocks, s.title(strings.Join(facts, ", ")), s.numbered(src))
 		}
 	}

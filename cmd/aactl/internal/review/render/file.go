@@ -121,7 +121,7 @@ func (s Style) fileDiff(b *body, section gate.Section, full bool) {
 		say("the bytes differ, and cannot be compared as text")
 	case !full && unrelated(old.text, next.text):
 		say("it has little in common with that one, and is shown whole below")
-		b.leaveOut("the diffs")
+		b.leaveOut("the diff")
 	default:
 		s.exact = true
 		c := comparison{style: s}
@@ -157,7 +157,7 @@ func unrelated(before, after string) bool {
 
 // subject is a heading with some facts of ours after it.
 func (s Style) subject(title, facts string) []string {
-	return s.hang(escape.Line(title)+": ", bold, facts, plain)
+	return s.wrap("", s.paint(faint, bar), 2, title+": "+facts, bold)
 }
 
 // attachmentCommand returns the command that writes the attachment with a digest, or "" if there is none.

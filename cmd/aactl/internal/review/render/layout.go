@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentapprovals/daemon/api"
@@ -71,7 +73,7 @@ func (l Layout) more(how string) []string {
 	if l.leftOut == nil {
 		return nil
 	}
-	return l.style.field("More", how+" adds "+strings.Join(l.leftOut, " and "), faint)
+	return l.style.field("More", how+" adds "+english.WordSeries(l.leftOut, "and"), faint)
 }
 
 func (l Layout) fullCommand() string { return fmt.Sprintf("`aactl show %.8s --full`", l.review.ID) }
@@ -169,8 +171,9 @@ func (s Style) origin(o gate.Origin) []string {
 
 // attachments lists those that the sections do not show.
 func (s Style) attachments(r api.Review) (rows []string) {
-	for _, a := range r.Attachments {
-		if _, shown := r.Contents[a.Digest]; !shown {
+	for i, a := range r.Attachments {
+		replaced := slices.ContainsFunc(r.Attachments[i+1:], func(later api.Attachment) bool { return later.Name == a.Name })
+		if _, shown := r.Contents[a.Digest]; !shown && !replaced {
 			rows = append(rows, s.Field("Attached", fmt.Sprintf("%s: aactl show %.8s --attachment %s", Count(int(a.Size), "byte"), r.ID, escape.Word(a.Name)))...)
 		}
 	}

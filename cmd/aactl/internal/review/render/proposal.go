@@ -73,7 +73,7 @@ func (s Style) field(label, value string, color sgr) []string {
 
 func (s Style) outcome(p api.Proposal) []string {
 	cause := p.Message
-	if p.Code != "" {
+	if p.Code != "" && p.ExitStatus == nil { // An exit status says more than the code does.
 		cause = strings.TrimSuffix(string(p.Code)+": "+cause, ": ")
 	}
 	label, color := "Cause", red
@@ -90,9 +90,11 @@ func (s Style) outcome(p api.Proposal) []string {
 	}
 	switch {
 	case p.Verified == nil:
+	case *p.Verified && p.ExitStatus != nil:
+		rows = append(rows, s.field("Verified", "yes, by its check", green)...)
 	case *p.Verified:
 		rows = append(rows, s.Field("Verified", "yes")...)
-	case p.Found != nil || p.State == gate.Exported:
+	case p.Found != nil || p.State == gate.Exported || p.Code == gate.CodeChecksFailed:
 		rows = append(rows, s.field("Verified", "no", red)...)
 	default:
 		rows = append(rows, s.field("Verified", "not checked", yellow)...)

@@ -92,10 +92,6 @@ func (s Style) runSection(b *body, later *[]string, section gate.Section, r api.
 		if err != nil {
 			return section, err
 		}
-		if b.runs { // The first command is the one that has the effect.
-			b.rows = slices.Concat(b.rows, line, blocks)
-			break
-		}
 		if len(line)+len(blocks) > maxCommandRows+1 {
 			*later, blocks = blocks, nil
 		}
@@ -222,6 +218,12 @@ func (o *outline) field(f gate.Field, level int) {
 	}
 	switch {
 	case f.Value == nil:
+	case f.Value.Format == gate.FormatCommand:
+		if line, blocks, err := o.style.command("  "+escape.Line(f.Label), f.Value); err == nil {
+			o.rows = slices.Concat(o.rows, line, blocks)
+			break
+		}
+		fallthrough
 	case f.Value.Format == gate.FormatJSON:
 		o.json(head, jsontext.Value(f.Value.Content), level)
 	default:
