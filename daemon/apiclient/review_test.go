@@ -101,3 +101,18 @@ func BenchmarkResolveManyFields(b *testing.B) {
 		}
 	}
 }
+
+func TestATextInThePayloadIsDecoded(t *testing.T) {
+	r := reviewOf(`{"body":"true","text":"a\nb","force":true}`, "/text", "/body")
+	for _, f := range r.Sections[0].Fields {
+		f.Value.Format = gate.FormatText
+	}
+	got, err := resolve(r, nil)
+	if err != nil || got.Sections[0].Fields[0].Value.Content != "a\nb" || got.Sections[1].Fields[0].Label != "/force" {
+		t.Errorf("got %+v, %v", got.Sections, err)
+	}
+	r.Sections[0].Fields[0].Value.Pointer = "/force"
+	if _, err := resolve(r, nil); err == nil {
+		t.Error("a value that is not a string was taken for a text")
+	}
+}

@@ -49,25 +49,37 @@ func (l Layout) partsRecap(below, room int) []string {
 	return rows
 }
 
-// repeat fits parts into room rows. The short ones are whole, and the others share what is left and show their start.
+// repeat fits parts into room rows. The short ones are whole, and the others share what is left and
+// show their start. If even that is too much, the last ones are only counted.
 func (l Layout) repeat(parts []part, room int) (rows []string) {
-	for most := max(room, 1); ; most-- {
-		rows = rows[:0]
-		for i, p := range parts {
-			shown := p.changed
-			if len(shown) > most+1 && (i > 0 || len(shown) > maxCommandRows) {
-				shown = shown[:most]
+	const fewest = 2
+	for n := len(parts); n > 0; n-- {
+		for most := max(room, fewest); most >= fewest; most-- {
+			if rows = l.starts(parts[:n], most); n < len(parts) {
+				rows = append(rows, l.style.field("Scroll", "up for "+Count(len(parts)-n, "more part")+" of the change", yellow)...)
 			}
-			rows = append(rows, p.heading...)
-			for _, row := range shown {
-				rows = append(rows, l.rows[row])
+			if len(rows) <= room {
+				return rows
 			}
-			if left := len(p.changed) - len(shown); left > 0 {
-				rows = append(rows, l.style.field("Scroll", fmt.Sprintf("up for %d more rows of this", left), yellow)...)
-			}
-		}
-		if len(rows) <= room || most == 1 {
-			return rows
 		}
 	}
+	return rows
+}
+
+// starts returns about most rows of each part. The first is the command, which keeps its end where it can.
+func (l Layout) starts(parts []part, most int) (rows []string) {
+	for i, p := range parts {
+		shown := p.changed
+		if len(shown) > most+1 && (i > 0 || len(shown) > maxCommandRows+1) {
+			shown = shown[:most]
+		}
+		rows = append(rows, p.heading...)
+		for _, row := range shown {
+			rows = append(rows, l.rows[row])
+		}
+		if left := len(p.changed) - len(shown); left > 0 {
+			rows = append(rows, l.style.field("Scroll", fmt.Sprintf("up for %d more rows of this", left), yellow)...)
+		}
+	}
+	return rows
 }

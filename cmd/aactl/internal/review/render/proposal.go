@@ -80,7 +80,11 @@ func (s Style) outcome(p api.Proposal) []string {
 	if p.State == gate.Applied {
 		label, color = "Note", yellow
 	}
-	rows := slices.Concat(s.Field("Reason", p.Reason), s.field(label, cause, color), s.Field("File", p.File))
+	var printed string
+	if p.ExitStatus != nil { // The cause may end with what a check printed.
+		cause, printed, _ = strings.Cut(cause, "\n")
+	}
+	rows := slices.Concat(s.Field("Reason", p.Reason), s.field(label, cause, color), s.Output(printed), s.Field("File", p.File))
 	if p.ExitStatus != nil {
 		color := red
 		if *p.ExitStatus == 0 {
@@ -91,7 +95,7 @@ func (s Style) outcome(p api.Proposal) []string {
 	switch {
 	case p.Verified == nil:
 	case *p.Verified && p.ExitStatus != nil:
-		rows = append(rows, s.field("Verified", "yes, by its check", green)...)
+		rows = append(rows, s.field("Verified", "yes, its check passed", green)...)
 	case *p.Verified:
 		rows = append(rows, s.Field("Verified", "yes")...)
 	case p.Found != nil || p.State == gate.Exported || p.Code == gate.CodeChecksFailed:
