@@ -37,7 +37,7 @@ func newActionFixture(t *testing.T) fixture {
 	return d
 }
 
-func (d fixture) propose(action string, arguments any) api.Proposal {
+func (d fixture) call(action string, arguments any) api.Proposal {
 	text, err := json.Marshal(arguments)
 	daemontest.Must(d.t, err)
 	called, err := d.bot.Call(d.t.Context(), "ops", "propose_"+action, text)
@@ -48,7 +48,7 @@ func (d fixture) propose(action string, arguments any) api.Proposal {
 func (d fixture) deploy(manifest string) api.Proposal {
 	stored, err := d.bot.Upload(d.t.Context(), strings.NewReader(manifest), int64(len(manifest)))
 	daemontest.Must(d.t, err)
-	return d.propose("deploy", struct {
+	return d.call("deploy", struct {
 		Env      string   `json:"env"`
 		Manifest api.File `json:"manifest"`
 	}{"prod", api.File{Name: "app.yaml", Digest: stored.Digest, Size: stored.Size}})
@@ -113,8 +113,9 @@ func TestInboxHasEveryPartOfAnActionSeen(t *testing.T) {
 	p.press("a")
 	p.shows("Read the change first", "│ would 1\n")
 	p.press("Space")
-	p.shows("│ would 20", "a approve")
+	p.shows("│ would 20")
 	p.press("G")
+	p.shows("a approve")
 	p.confirm("a", "Approve "+plan.ID)
 	p.shows("│ deploying", "C cancel", idle)
 	p.confirm("C", "Cancel")
@@ -123,7 +124,7 @@ func TestInboxHasEveryPartOfAnActionSeen(t *testing.T) {
 
 func TestATextInputIsEditedLineByLine(t *testing.T) {
 	d := newActionFixture(t)
-	p := d.propose("comment", map[string]string{"body": "Say \"yes\" to <b>\nsecond\nthird"})
+	p := d.call("comment", map[string]string{"body": "Say \"yes\" to <b>\nsecond\nthird"})
 	term, _ := d.edit(p.ID, `s/^second$/a \\ b/`)
 	term.expect("- 2 │ second\n+ 2 │ a \\ b\n")
 	term.answer("y\n")
