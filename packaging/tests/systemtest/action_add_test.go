@@ -18,13 +18,14 @@ echo "deploying $* as $(id -un) with $DEPLOY_KEY"
 trap '[ $? = 0 ] || { echo "at: $BASH_COMMAND"; cat ~/said; }' EXIT
 table=/etc/agentapprovals/upstreams/ops.toml runs=/var/lib/agentapprovals-upstream-ops/runs
 said() { "$@" >~/said 2>&1; }
-says() { grep -qF -- "$1" ~/said; }
+says() { grep -qF -- "$1" ~/said || { echo "this does not say: $1"; false; }; }
+lacks() { ! grep -qF -- "$1" ~/said; }
 add() { said sudo aactl upstream add "$@"; }
 state() { sudo find /etc/agentapprovals /etc/systemd/system/agentapprovals-up* -printf '%p %m\n' -type f -exec sha256sum {} \; | sort; }
 refused() { local before=$(state); if add "${@:2}"; then false; fi; says "$1"; [ "$(state)" = "$before" ]; }
 agent() { said sudo -u aa-agent -i -- "$@"; }
 eventually() { for _ in {1..600}; do "$@" && return; sleep 0.1; done; false; }
-propose() { agent aacall --wait 0s ops "$@" || [ $? = 75 ]; id=$(aactl list --json | jq -r '.[0].id'); }
+propose() { agent aacall --wait 0s ops "$@" || [ $? = 75 ]; id=$(aactl list --json | jq -r '.[0].proposalId'); }
 approve() { aactl approve $1 $(aactl show --json $1 | jq -r .digest); }
 is() { [ "$(aactl show --json $1 | jq -r .state)" = $2 ]; }
 held() { pgrep -fx 'sleep 7777' >/dev/null; }
@@ -38,7 +39,7 @@ doctor_says() { if said sudo aactl doctor; then false; fi; says "$1"; }
 var actionSteps = []struct{ name, script string }{
 	{"one command gates a script", `
 		add ops --action deploy --secret DEPLOY_KEY -- /usr/local/bin/deploy '--env={env}' <<<made-up-deploy-key
-		says propose_deploy; says "/usr/local/bin/deploy '--env={env}'"; says 'aacall ops deploy env=VALUE'; cat said
+		says propose_deploy; says "/usr/local/bin/deploy '--env={env}'"; says 'aacall ops deploy env=VALUE'
 		propose deploy env=prod; said approve $id; is $id applied
 		said aactl run -- aacall --resume $id; says 'deploying --env=prod as upstream with [masked-secret]'`},
 	{"what is refused changes nothing", `
@@ -61,20 +62,21 @@ var actionSteps = []struct{ name, script string }{
 		refused 'was not added' new --action a --secret MORE -- /usr/local/bin/private <<<made-up`},
 	{"a second action leaves a running and a pending plan alone", `
 		sudo sed -i 's/^secrets.*/& # mine/' $table; cp $table before
-		propose deploy env=pending; pending=$id; hold running
+		propose deploy env=pending; pending=$id; hold running; running=$id
+		propose deploy env=queued; approve $id >/dev/null 2>&1 & eventually is $id approved
 		printf '\xef\xbb\xbfmade-up\0-file-key\xff\r\n' >cert
 		add ops --action sum --no-approval --secret DEPLOY_KEY --secret-file CERT=cert --param 'n=1,2' -- sh -c 'cksum <"$CERT"; echo "n=$1"' sh '{n}'
-		says 'Added sum to ops'; cat said $table; [ -z "$(diff before $table | grep '^<')" ]
+		says 'Added sum to ops'; [ -z "$(diff before $table | grep '^<')" ]
 		agent aacall ops sum n=2; says "$(cksum <cert)"; says n=2
-		is $id running; sudo rm /srv/hold; eventually is $id applied
+		is $running running; sudo rm /srv/hold; eventually is $id applied; is $running applied
 		said approve $pending; is $pending applied`},
 	{"the agent finds no secret", `
 		hold secret
 		look='cat /proc/[0-9]*/{cmdline,environ}; grep -rsah . /etc/agentapprovals /run/credentials /run/agentapprovals* /var/lib/{,private/}agentapprovals-up*/ /tmp /var/tmp; journalctl; systemctl cat "agentapprovals*"; true'
 		{ sudo -u aa-agent bash -c "$look"; aactl run -- bash -c "$look"; sudo journalctl --all; aactl output $id; } >seen 2>&1
-		grep -aq LoadCredential=CERT seen; [ "$(grep -ac -e made-up-deploy-key -e -file-key seen)" = 0 ]`},
+		grep -aq LoadCredential=CERT seen; [ "$(grep -ac 'made-up-deploy-ke[y]\|-file-ke[y]' seen)" = 0 ]`},
 	{"cancel ends the whole tree", `
-		id=$(aactl list --all --json | jq -r '.[] | select(.state == "running").id')
+		id=$(aactl list --all --json | jq -r '.[] | select(.state == "running").proposalId')
 		said aactl cancel $id || true; eventually is $id unknown; ended`},
 	{"a killed daemon ends the whole tree, and repeats nothing", `
 		hold killed; sudo systemctl kill --signal=KILL agentapprovals
@@ -86,8 +88,8 @@ var actionSteps = []struct{ name, script string }{
 		chmod 755 my*/look
 		refused 'with --read' ops --action look -- ~/my*/look
 		refused 'chmod -R o+rX' ops --action look --read my* -- ~/my*/look
-		chmod 755 my*; add ops --action look --no-approval --read my* -- ~/my*/look; if says Note; then false; fi
-		agent aacall ops look; says hello; says Read-only; says 'ran ran'; if says before; then false; fi
+		chmod 755 my*; add ops --action look --no-approval --read my* -- ~/my*/look; lacks Note
+		agent aacall ops look; says hello; says Read-only; says 'ran ran'; lacks before
 		add ops --action again -- ~/my*/look
 		add ops --read /srv/open; says 'not part of what you approve'`},
 	{"doctor", `
@@ -117,16 +119,25 @@ var actionSteps = []struct{ name, script string }{
 		add other --recipe mine --env 'PLACE=a "b"' --secret CERT=@cert <<<made-up
 		grep -q '# Where.' ${table/ops/other}; sudo cmp cert /etc/agentapprovals/secrets/other/CERT
 		agent aacall other where; says 'a "b"'`},
+	{"a table that was written by hand, with an account of its own", `
+		printf '[upstream.hand.action.put] # mine\nrun = ["sh", "-c", "cp $CERT /srv/site/copy"]\n' | sudo tee -a /etc/agentapprovals/config.toml >/dev/null
+		add hand --user deployer --write /srv/site --secret-file CERT <cert
+		refused 'the actions may write to /srv/open' hand --write /srv/open --action a -- /srv/open/tool
+		refused '--user cannot change' hand --user nobody --action a -- true
+		add hand --action who --no-approval --env A=b -- sh -c 'id -un; echo $A'; agent aacall hand who; says deployer
+		sudo install /bin/true /srv/site/tool; refused 'belongs to UID' hand --action a -- /srv/site/tool
+		grep -q '# mine' /etc/agentapprovals/config.toml`},
 }
 
 // addActions takes an upstream with actions through its life.
 func addActions(t *testing.T, g installedGate) {
+	// A table leaves its blank lines in config.toml.
+	const leftovers = "{ " + leftovers + "; } | grep ."
 	before := g.Must(t, Root, leftovers)
 	g.Write(t, "/usr/local/bin/deploy", 0o755, []byte(deployProgram))
+	g.Write(t, "/usr/local/lib/prelude.sh", 0o644, []byte(actionPrelude))
 	for _, step := range actionSteps {
-		if !t.Run(step.name, func(t *testing.T) { t.Log(g.Must(t, Owner, actionPrelude+step.script)) }) {
-			return
-		}
+		t.Run(step.name, func(t *testing.T) { g.Must(t, Owner, ". /usr/local/lib/prelude.sh"+step.script) })
 	}
 	sh := openOwnerShell(t, g.Machine)
 	sh.start(addUpstream+"typed --recipe mine", "Value of PLACE: ")
@@ -135,6 +146,6 @@ func addActions(t *testing.T, g installedGate) {
 	sh.enter("~/cert", "aacall typed where")
 	g.prints(t, gateAgent, "aacall typed where", "there")
 
-	g.Must(t, Owner, "for name in ops other typed; do sudo aactl upstream remove $name; done")
+	g.Must(t, Owner, "for name in ops other typed hand; do sudo aactl upstream remove $name; done")
 	g.prints(t, Root, leftovers, strings.TrimSpace(before))
 }

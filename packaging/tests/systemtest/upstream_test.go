@@ -144,6 +144,8 @@ func TestUpstreamOptions(t *testing.T) {
 	g.prints(t, Owner, `stat -c %U my*/'"$a".json'`, "files")
 	g.Must(t, Owner, addUpstream+"quiet -- adsandbox | grep 'none becomes a read'")
 
+	g.Must(t, Owner, "mkdir tools; cp adsandbox tools; "+addUpstream+"home --read tools -- ~/tools/adsandbox")
+
 	sh := openOwnerShell(t, g.Machine)
 	sh.start(addUpstream+"asked --secret KEY -- adsandbox", "Value of KEY: ")
 	sh.start("typed-key", "[y/N] ")

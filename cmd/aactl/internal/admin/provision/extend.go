@@ -27,8 +27,10 @@ func (d *Draft) errExists() error {
 
 // draftExtension reads the unit that is there. Only an upstream with actions can be extended.
 func (d *Draft) draftExtension(ctx context.Context) (err error) {
-	if d.existing == nil || len(d.existing.Actions) == 0 || d.Recipe != "" {
+	if d.existing == nil || len(d.existing.Actions) == 0 {
 		return d.errExists()
+	} else if d.Recipe != "" {
+		return gate.Errorf(gate.CodeConflict, "upstream %[1]s exists; give the recipe an upstream of its own, or first run `sudo aactl upstream remove %[1]s`", d.Name)
 	}
 	if d.settings, err = d.unit.Settings(ctx); err != nil {
 		return err
@@ -92,8 +94,9 @@ func (m *Machine) extend(ctx context.Context, d *Draft) (u Upstream, err error) 
 		err = errors.Join(err, saved.write(d.unit.SecretFile(s.variable), []byte(s.value), 0o600))
 	}
 	if d.service != "" {
-		err = errors.Join(err, saved.write(unitFile(d.unit.Template()), []byte(d.service), 0o644))
+		err = errors.Join(err, saved.write(unitFile(d.unit.Template()), []byte(d.service), 0o644), system.Systemctl(ctx, "daemon-reload"))
 	}
+	// The table comes last, since the unit cannot start from then until the daemon has read it.
 	if err == nil && d.text != nil {
 		err = saved.write(system.Resolved(d.ConfigFile()), d.text, 0o644)
 	}
@@ -113,21 +116,19 @@ func (m *Machine) extend(ctx context.Context, d *Draft) (u Upstream, err error) 
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	undoErr := saved.restore()
+	ctx = context.WithoutCancel(ctx)
+	undoErr := errors.Join(saved.restore(), system.Systemctl(ctx, "daemon-reload"), m.apply(ctx, d, restarted))
 	// These stay while they hold a secret.
 	_, _ = os.Remove(d.unit.Secrets()), os.Remove(system.SecretsFolder)
-	if undoErr = errors.Join(undoErr, m.apply(context.WithoutCancel(ctx), d, restarted)); undoErr != nil {
+	if undoErr != nil {
 		return u, fmt.Errorf("cannot add to upstream %s: %w; run `sudo aactl doctor`, since parts of the change may be left: %w", d.Name, err, undoErr)
 	}
 	return u, fmt.Errorf("upstream %s was not changed: %w", d.Name, err)
 }
 
-// apply puts the files on disk into force.
+// apply has the daemon take the config, and if restart is set, start the unit anew.
 func (m *Machine) apply(ctx context.Context, d *Draft, restart bool) error {
-	err := system.Systemctl(ctx, "daemon-reload")
-	if err == nil {
-		err = reload(ctx)
-	}
+	err := reload(ctx)
 	if err == nil {
 		err = m.awaitReload(ctx)
 	}

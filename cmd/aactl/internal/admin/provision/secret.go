@@ -76,8 +76,10 @@ func (d *Draft) ReadSecrets(in *os.File, screen io.Writer) error {
 		case err != nil:
 		case s.file != "":
 			s.value, err = d.readSecretFile(*s)
+		case s.isFile && len(d.secrets) == 1 && !isTerminal(in):
+			s.value, err = readBytes(in)
 		case s.isFile:
-			return fmt.Errorf("the secret %s is a file; name it with --secret-file %[1]s=PATH", s.variable)
+			return errNoFile(s.variable)
 		case isTerminal(in):
 			s.value, err = prompt.Secret(in, screen, d.question(s.variable))
 		default:
@@ -95,10 +97,12 @@ func (d *Draft) ReadSecrets(in *os.File, screen io.Writer) error {
 	for _, s := range d.secrets {
 		switch {
 		case s.isFile && s.value == "":
-			return fmt.Errorf("the secret %s is empty, as is %s", s.variable, s.file)
+			return errNoFile(s.variable)
 		case s.isFile:
 		case s.value == "":
 			return fmt.Errorf("the secret %s is empty; type it at the prompt, pipe it in, or name a file with %s=@FILE", s.variable, d.flagFor(s.variable))
+		case strings.Contains(s.value, "\x00") && len(d.table.Actions) > 0:
+			return fmt.Errorf("the secret %s has a NUL byte, which a variable cannot hold; save it as UTF-8, or give it with --secret-file", s.variable)
 		case strings.Contains(s.value, "\x00"):
 			return fmt.Errorf("the secret %s has a NUL byte, as a UTF-16 file does; save it as UTF-8", s.variable)
 		case d.table.URL != "" && strings.ContainsAny(s.value, "\r\n"):
@@ -170,7 +174,16 @@ func (d *Draft) readSecretFile(s secret) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(f, maxSecretFileBytes+1))
+	return readBytes(f)
+}
+
+func errNoFile(variable string) error {
+	return fmt.Errorf("the secret %s takes a file that is not empty; name it with --secret-file %[1]s=PATH", variable)
+}
+
+// readBytes returns a secret file exactly as it is.
+func readBytes(r io.Reader) (string, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxSecretFileBytes+1))
 	if len(content) > maxSecretFileBytes {
 		return "", errors.New("it is larger than 256 KiB")
 	}
