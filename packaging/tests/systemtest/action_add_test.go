@@ -24,7 +24,7 @@ add() { said sudo aactl upstream add "$@"; }
 state() { sudo find /etc/agentapprovals /etc/systemd/system/agentapprovals-up* -printf '%p %m\n' -type f -exec sha256sum {} \; | sort; }
 refused() { local before=$(state); if add "${@:2}"; then false; fi; says "$1"; [ "$(state)" = "$before" ]; }
 agent() { said sudo -u aa-agent -i -- "$@"; }
-eventually() { for _ in {1..600}; do "$@" && return; sleep 0.1; done; false; }
+eventually() { for _ in {1..300}; do "$@" && return; sleep 0.1; done; false; }
 propose() { agent aacall --wait 0s ops "$@" || [ $? = 75 ]; id=$(aactl list --json | jq -r '.[0].proposalId'); }
 approve() { aactl approve $1 $(aactl show --json $1 | jq -r .digest); }
 is() { [ "$(aactl show --json $1 | jq -r .state)" = $2 ]; }
