@@ -78,13 +78,16 @@ func ratio(what string, got, floor time.Duration, target float64) {
 
 // memory reports a line of a process's status, such as VmRSS.
 func memory(b *testing.B, what string, pid int, field string, targetMiB float64) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	row(what, field, statusField(b, fmt.Sprintf("/proc/%d/status", pid), field)/1024, targetMiB, " MiB")
+}
+
+func statusField(b *testing.B, path, field string) (value float64) {
+	status, err := os.ReadFile(path)
 	dt.Must(b, err)
 	_, rest, _ := strings.Cut(string(status), field+":")
-	var kib float64
-	_, err = fmt.Sscan(rest, &kib)
+	_, err = fmt.Sscan(rest, &value)
 	dt.Must(b, err)
-	row(what, field, kib/1024, targetMiB, " MiB")
+	return value
 }
 
 var serial atomic.Int64
