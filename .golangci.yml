@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [system, hosts, manual]
+  build-tags: [system, hosts, recipes, manual]
 linters:
   default: standard
   enable: [bodyclose, errorlint, nilerr, nolintlint, revive, rowserrcheck, unconvert, unparam]

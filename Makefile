@@ -16,7 +16,7 @@ AS_ROOT := $(if $(SUDO),-exec 'sudo env "PATH=$(PATH):/usr/sbin:/sbin"')
 OWNER :=
 PURGE :=
 
-.PHONY: bench soak build try try-plans try-push try-action test-servers test vet lint typecheck clean test-hosts test-system install uninstall package manual
+.PHONY: bench soak build try try-plans try-push try-action test-servers test vet lint typecheck clean test-hosts test-recipes test-system install uninstall package manual
 
 build:
 	$(BUILD) -o bin/ $(PROGRAMS:%=./cmd/%)
@@ -69,7 +69,7 @@ bench:
 	go test -tags system -run '^$$' -bench '$(BENCH)' -benchtime 1x $(AS_ROOT) ./packaging/tests/systemtest
 
 vet:
-	go vet -tags system,hosts,manual ./...
+	go vet -tags system,hosts,recipes,manual ./...
 
 lint:
 	go run $(LINT) run
@@ -85,11 +85,18 @@ test-hosts: $(HOST_MODULES)/.package-lock.json
 	packaging/tests/hosttest/prepare.sh $(WORK)/node
 	go test -tags hosts -count=1 -timeout 10m $(AS_ROOT) ./packaging/tests/hosttest
 
+# The recipes for actions, with the real gh, PostgreSQL, kubectl and Kubernetes API server.
+test-recipes:
+	packaging/tests/recipetest/prepare.sh $(WORK)/tools
+	go test -tags recipes -count=1 -timeout 10m $(AS_ROOT) ./packaging/tests/recipetest
+
 # The installed product on booted machines, and then real agent hosts on those.
+# One test spends minutes waiting for a deploy, so one more runs at a time than there are processors.
 test-system: $(HOST_MODULES)/.package-lock.json
 	$(SUDO) packaging/tests/systemtest/prepare.sh
 	packaging/tests/hosttest/prepare.sh $(WORK)/node
-	go test -tags system -count=1 -timeout 15m $(AS_ROOT) ./packaging/tests/systemtest
+	packaging/tests/recipetest/prepare.sh $(WORK)/tools
+	go test -tags system -count=1 -parallel $$(($$(nproc) + 1)) -timeout 15m $(AS_ROOT) ./packaging/tests/systemtest
 	go test -tags system,hosts -count=1 -timeout 10m $(AS_ROOT) ./packaging/tests/hosttest -run TestInstalled
 
 install: export INSTALL_OWNER := $(value OWNER)
