@@ -80,7 +80,8 @@ func (g *GitHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if _, head, _ := strings.Cut(commits, "..."); g.Resolve(head) != "" {
 			fmt.Fprintf(w, `{"commits":[{"sha":%q,"commit":{"message":"A subject\n\nA body"}}]}`, g.Resolve(head))
 		} else {
-			http.Error(w, `{"message":"Not Found"}`, http.StatusNotFound)
+			w.WriteHeader(http.StatusNotFound)
+			fmt.Fprint(w, `{"message":"Not Found"}`)
 		}
 	default:
 		g.unexpected(w, r.URL.Path)
@@ -131,6 +132,8 @@ const checks = `"statusCheckRollup":{"nodes":[{"commit":{"statusCheckRollup":{"c
 // answer returns an operation's data, or nothing if the mock does not know it.
 func (g *GitHub) answer(operation string, v variables) (string, error) {
 	switch operation {
+	case "PullRequest_fields", "PullRequest_fields2": // These ask for optional features.
+		return "{}", nil
 	case "RepositoryInfo":
 		return `{"repository":{"id":"site","name":"site","owner":{"login":"me"},"viewerPermission":"WRITE","defaultBranchRef":{"name":"main"}}}`, nil
 	case "PullRequestList", "PullRequestForBranch":

@@ -43,7 +43,7 @@ func TestPullRequestFromOpeningToMerge(t *testing.T) {
 	r, github := installGitHub(t)
 	const title, body = "--web @me {head} $(id)", "@octocat\n\n- one\n- two\n"
 	p := r.propose(t, "create", "head=fix/login", "title="+title, "body="+body)
-	wantEqual(t, p.Title, "github: Open a pull request from fix/login into main: "+title)
+	wantEqual(t, p.Title, "Open a pull request from fix/login into main: "+title)
 	wantIn(t, p.Preview, firstCommit[:12]+" A subject")
 	wantEqual(t, len(github.Pulls()), 0)
 	wantIn(t, r.run(t, 0, p), "https://github.com/me/site/pull/1")
@@ -59,13 +59,13 @@ func TestPullRequestFromOpeningToMerge(t *testing.T) {
 	wantIn(t, r.call(t, 0, "runs", "commit="+firstCommit), "CI of "+firstCommit, `"failure"`)
 
 	p = r.propose(t, "comment", "number=1", "body="+body)
-	wantEqual(t, p.Title, "github: Comment on pull request #1")
+	wantEqual(t, p.Title, "Comment on pull request #1")
 	wantIn(t, p.Preview, title)
 	r.run(t, 0, p)
 	wantEqual(t, strings.Join(github.Pulls()[0].Comments, "|"), body)
 
 	p = r.propose(t, "merge", "number=1", "commit="+firstCommit, "method=squash")
-	wantEqual(t, p.Title, "github: Merge pull request #1 into main at "+firstCommit[:12])
+	wantEqual(t, p.Title, "Merge pull request #1 into main at "+firstCommit[:12])
 	wantIn(t, p.Preview, "+the change main..."+firstCommit)
 	wantEqual(t, github.Pulls()[0].State, "OPEN")
 	r.run(t, 0, p)

@@ -3,7 +3,6 @@
 package recipetest
 
 import (
-	"encoding/base64"
 	"fmt"
 	"net"
 	"net/http"
@@ -48,7 +47,7 @@ func TestKubernetes(t *testing.T) {
 
 	t.Run("apply", func(t *testing.T) {
 		p := r.propose(t, propose(t, manifest)...)
-		wantEqual(t, p.Title, "cluster: Apply the manifest web.yaml")
+		wantEqual(t, p.Title, "Apply the manifest web.yaml")
 		wantIn(t, p.Preview, "+++ apps.v1.Deployment.shop.web\n", "+  replicas: 2\n")
 		wantEqual(t, c.Admin(t, "get deployments,configmaps -o name", ""), "")
 		wantIn(t, r.run(t, 0, p), "deployment.apps/web created")
@@ -69,9 +68,9 @@ func TestKubernetes(t *testing.T) {
 			strings.Replace(manifest, "replicas: 2", "replicas: -1", 1):                      "greater than or equal to 0",
 			strings.Replace(manifest, "name: settings", "name: a, namespace: default", 1):    "forbidden",
 			strings.Replace(manifest, "name: settings", "name: ../../a", 1):                  "may not contain",
-			"{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: more}}": "error",
-			"apiVersion: v1\nkind: Secret\nmetadata: {name: key}\n":                          "forbidden",
-			"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n":             "no matches for kind",
+			"{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: more}}": "forbidden",
+			"": "no objects",
+			"apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n": "no matches for kind",
 		} {
 			wantIn(t, r.call(t, refused, propose(t, text)...), says)
 		}
@@ -98,12 +97,11 @@ func TestKubernetes(t *testing.T) {
 	})
 
 	t.Run("a kubeconfig with too many rights shows no Secret", func(t *testing.T) {
-		const secret, value = "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\n", "made-up-3Vn8"
-		c.Admin(t, "apply -f -", secret+"stringData: {key: "+value+"}")
+		c.Admin(t, "apply -f -", "apiVersion: v1\nkind: Secret\nmetadata: {name: key}\nstringData: {key: made-up-3Vn8}")
 		admin := installKubernetes(t, c, c.AdminToken)
-		p := admin.propose(t, "apply", "manifest="+admin.file(t, "key.yaml", strings.Replace(secret, "key}", "key, labels: {a: b}}", 1)))
-		if strings.Contains(p.Preview, value) || strings.Contains(p.Preview, base64.StdEncoding.EncodeToString([]byte(value))) {
-			t.Errorf("the preview shows the Secret:\n%s", p.Preview)
+		const secret = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "key", "labels": {"a": "b"}}}`
+		for _, text := range []string{secret, manifest + "---\n" + secret, `{"apiVersion": "v1", "kind": "List", "items": [` + secret + `]}`} {
+			wantIn(t, admin.call(t, refused, "apply", "manifest="+admin.file(t, "key.yaml", text)), "cannot hold a Secret")
 		}
 	})
 }

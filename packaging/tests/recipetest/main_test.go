@@ -73,9 +73,7 @@ var resumeHint = regexp.MustCompile(`--resume ([\w-]+)`)
 // propose makes a plan, and returns what the owner gets of it.
 func (r installed) propose(t *testing.T, args ...string) api.Proposal {
 	t.Helper()
-	p := r.Review(resumeHint.FindStringSubmatch(r.call(t, pending, args...))[1]).Proposal
-	t.Logf("%s\n%s", p.Title, p.Preview)
-	return p
+	return r.Review(resumeHint.FindStringSubmatch(r.call(t, pending, args...))[1]).Proposal
 }
 
 // run approves a plan, wants it to end with that status, and returns its output.

@@ -145,7 +145,7 @@ func TestMigrationAsPeopleSaveIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			db.admin(t, "SET client_min_messages = error; DROP TABLE IF EXISTS notes")
 			p := db.migration(t, file)
-			wantEqual(t, p.Title, "db: Apply the migration 0001.sql")
+			wantEqual(t, p.Title, "Apply the migration 0001.sql")
 			wantIn(t, p.Preview, "Database postgres on "+db.dir)
 			wantIn(t, db.run(t, 0, p), "committed")
 			wantEqual(t, db.call(t, 0, "query", "sql=TABLE notes"), "text\n\"é\n\\! :USER\nCOMMIT;\"\n")
@@ -179,7 +179,7 @@ func TestMigrationIsAllOrNothing(t *testing.T) {
 func TestMigrationWaitsForApprovalAndStopsOnCancel(t *testing.T) {
 	db := installPostgres(t)
 	// A sequence would show even a trial that was rolled back.
-	db.Decide(api.Reject, db.migration(t, "INSERT INTO items (name) VALUES ('early')"))
+	db.migration(t, "INSERT INTO items (name) VALUES ('early')")
 	p := db.Decide(api.Approve, db.migration(t, "CREATE TABLE half (); SELECT pg_sleep(600)"))
 	sleeping := func() string {
 		return db.admin(t, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'")

@@ -19,7 +19,7 @@ func TestScript(t *testing.T) {
 	wantIn(t, r.call(t, refused, "deploy", "env=prod", "version=latest", settings), "pattern")
 
 	p := r.propose(t, "deploy", "env=prod", "version=v1.4.2", "notes=A new footer\n", settings)
-	wantEqual(t, p.Title, "ops: Deploy v1.4.2 to prod")
+	wantEqual(t, p.Title, "Deploy v1.4.2 to prod")
 	wantIn(t, p.Preview, "would replace nothing with 2 of v1.4.2 in eu-west")
 	wantEqual(t, r.call(t, 0, "status", "env=prod"), "prod runs nothing\n")
 	r.file(t, "site.yaml", "changed since\n")
