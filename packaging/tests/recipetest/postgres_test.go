@@ -3,7 +3,6 @@
 package recipetest
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -106,7 +105,7 @@ func TestQueryCannotWrite(t *testing.T) {
 		}
 	}
 	// Some servers let a read-only transaction make a large object, so the answer does not matter.
-	_, err := db.agent.Call(context.Background(), "db", "query", []byte(`{"sql":"SELECT lo_create(0)"}`))
+	_, err := db.agent.Call(t.Context(), "db", "query", []byte(`{"sql":"SELECT lo_create(0)"}`))
 	dt.Must(t, err)
 	db.wantUntouched(t)
 }
@@ -146,7 +145,7 @@ func TestMigrationAsPeopleSaveIt(t *testing.T) {
 			db.admin(t, "SET client_min_messages = error; DROP TABLE IF EXISTS notes")
 			p := db.migration(t, file)
 			wantEqual(t, p.Title, "Apply the migration 0001.sql")
-			wantIn(t, p.Preview, "Database postgres on "+db.dir)
+			wantIn(t, p.Preview, `database "postgres" as user "agent_migrate"`)
 			wantIn(t, db.run(t, 0, p), "committed")
 			wantEqual(t, db.call(t, 0, "query", "sql=TABLE notes"), "text\n\"é\n\\! :USER\nCOMMIT;\"\n")
 		})
@@ -180,7 +179,9 @@ func TestMigrationWaitsForApprovalAndStopsOnCancel(t *testing.T) {
 	db := installPostgres(t)
 	// A sequence would show even a trial that was rolled back.
 	db.migration(t, "INSERT INTO items (name) VALUES ('early')")
-	p := db.Decide(api.Approve, db.migration(t, "CREATE TABLE half (); SELECT pg_sleep(600)"))
+	p := db.migration(t, "CREATE TABLE half (); SELECT pg_sleep(600)")
+	// An approval is answered only once the plan has ended.
+	go func() { _, _ = db.Reviewer.Decide(t.Context(), api.Approve, p.ID, p.Digest) }()
 	sleeping := func() string {
 		return db.admin(t, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
 	}

@@ -124,6 +124,12 @@ func (m *Machine) Install(t testing.TB, version string) string {
 // Listen returns a listener on the machine's own loopback.
 func (m *Machine) Listen(t testing.TB) net.Listener {
 	t.Helper()
+	return m.ListenOn(t, "0")
+}
+
+// ListenOn is Listen on a given port.
+func (m *Machine) ListenOn(t testing.TB, port string) net.Listener {
+	t.Helper()
 	ours, err := os.Open("/proc/self/ns/net")
 	daemontest.Must(t, err)
 	defer ours.Close()
@@ -132,7 +138,7 @@ func (m *Machine) Listen(t testing.TB) net.Listener {
 	defer theirs.Close()
 	runtime.LockOSThread()
 	daemontest.Must(t, unix.Setns(int(theirs.Fd()), unix.CLONE_NEWNET))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", "127.0.0.1:"+port)
 	daemontest.Must(t, unix.Setns(int(ours.Fd()), unix.CLONE_NEWNET))
 	runtime.UnlockOSThread()
 	daemontest.Must(t, err)
