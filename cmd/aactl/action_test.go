@@ -21,7 +21,7 @@ if grep -q broken "$2"; then seq 100; exit 3; fi
 true
 true
 ''', "sh", "--env={env}", "{manifest}"]
-preview = ["sh", "-c", "seq -f 'would %g' 20"]
+preview = ["sh", "-c", "seq -f 'would %g' 20; echo on $1", "sh", "{env}"]
 check = ["grep", "-q", "healthy", "{manifest}"]
 params.env = {}
 params.manifest = { type = "file" }
@@ -113,7 +113,7 @@ func TestInboxHasEveryPartOfAnActionSeen(t *testing.T) {
 	p.press("a")
 	p.shows("Read the change first", "│ would 1\n")
 	p.press("Space")
-	p.shows("│ would 20")
+	p.shows("│ on prod")
 	p.press("G")
 	p.shows("a approve")
 	p.confirm("a", "Approve "+plan.ID)
@@ -131,4 +131,13 @@ func TestATextInputIsEditedLineByLine(t *testing.T) {
 	term.wantExit(0)
 	d.WantState(p.ID, gate.Applied)
 	wantText(t, d.run(0, "output", p.ID), "Say \"yes\" to <b>\na \\ b\nthird")
+}
+
+func TestAnEditKeepsTheFileAndHasItsOwnPreview(t *testing.T) {
+	d := newActionFixture(t)
+	p := d.deploy("healthy\n")
+	term, _ := d.edit(p.ID, "s/prod/test/")
+	term.answer("y\n")
+	wantInOrder(t, term.wantExit(0), "sh --env=test ./manifest", `+ after:  "test"`, "│ on test", "1 │ healthy", question, "--env=test", "Verified: yes")
+	wantText(t, d.run(0, "show", p.ID, "--attachment", "preview"), "on test")
 }

@@ -53,7 +53,11 @@ func (c *Reviewer) Review(ctx context.Context, id string) (api.Review, error) {
 
 // Preview returns what an edit would approve, and changes nothing.
 func (c *Reviewer) Preview(ctx context.Context, id string, e api.Edit) (api.Review, error) {
-	return resolve(post[api.Review](ctx, c.client, idempotent(proposalPath(id)+"/preview", nil), e))
+	r, err := post[api.Review](ctx, c.client, idempotent(proposalPath(id)+"/preview", nil), e)
+	if err == nil {
+		err = c.fetchContents(ctx, &r)
+	}
+	return resolve(r, err)
 }
 
 // Decide applies a verb to the payload that digest names.

@@ -114,7 +114,9 @@ func (a *app) approved(ctx context.Context, p api.Proposal) error {
 			a.note("waiting for the outcome; the plan goes on if you interrupt")
 		}
 	})
-	p, err := decision.Await(ctx, a.client, p, a.progressPrinter(func(text string) { _ = a.err.lines(a.err.style().Output(text)...) }))
+	printer := newOutputPrinter(a.err, true)
+	p, err := decision.Await(ctx, a.client, p, a.progressPrinter(printer.print))
+	printer.finish()
 	slow.Stop()
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("interrupted; the approval stands and the plan goes on: %s", commands)

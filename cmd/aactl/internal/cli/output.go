@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,8 +20,8 @@ func (a *app) output() *cobra.Command {
 standard error.
 
 Colour codes are left out, and other invisible characters are marked. Of a
-progress bar, a terminal gets the first and the last text, and a pipe gets all.
-"aactl show ID --attachment output" gives a finished plan's output as it is stored.
+progress bar, a terminal gets a few texts and the last, and a pipe gets all.
+Once it is over, "aactl show ID --attachment output" gives the stored bytes.
 
 With --json it prints one object, or with --follow one line for each update.`,
 		Example: `  aactl output k3x9
@@ -39,7 +40,7 @@ With --json it prints one object, or with --follow one line for each update.`,
 
 func (a *app) outputSoFar(cmd *cobra.Command, id string) error {
 	var all strings.Builder
-	printer := outputPrinter{out: a.out}
+	printer := newOutputPrinter(a.out, isTerminal(a.out.File))
 	show := a.progressPrinter(printer.print)
 	var last api.Progress
 	for more := true; more && printer.err == nil; more = last.Output != "" && !last.Done {
@@ -63,7 +64,7 @@ func (a *app) outputSoFar(cmd *cobra.Command, id string) error {
 
 func (a *app) followOutput(cmd *cobra.Command, id string) error {
 	var previous api.Progress
-	printer := outputPrinter{out: a.out}
+	printer := newOutputPrinter(a.out, isTerminal(a.out.File))
 	show := a.progressPrinter(printer.print)
 	last, err := decision.Follow(cmd.Context(), a.client, id, 0, func(p api.Progress) bool {
 		if !a.json {
@@ -95,15 +96,28 @@ func (a *app) progressPrinter(output func(text string)) func(api.Progress) {
 // outputPrinter prints a plan's output page by page, and keeps the first error.
 type outputPrinter struct {
 	out output
-	err error
+	// gutter is for a terminal, and for wherever lines of ours go too.
+	gutter  bool
+	redraws render.Redraws
 	// midLine is whether a pipe has been given only part of a line.
 	midLine bool
+	err     error
 }
 
-func (p *outputPrinter) print(text string) {
+func newOutputPrinter(out output, gutter bool) *outputPrinter {
+	p := &outputPrinter{out: out, gutter: gutter}
+	if gutter {
+		p.redraws.Every = 2 * time.Second
+	}
+	return p
+}
+
+func (p *outputPrinter) print(text string) { p.write(p.redraws.Pass(text, time.Now())) }
+
+func (p *outputPrinter) write(text string) {
 	switch {
 	case p.err != nil:
-	case isTerminal(p.out.File):
+	case p.gutter:
 		p.err = p.out.lines(p.out.style().Output(text)...)
 	default:
 		if text = render.PipedOutput(text); text != "" {
@@ -114,8 +128,8 @@ func (p *outputPrinter) print(text string) {
 }
 
 func (p *outputPrinter) finish() {
-	if p.midLine {
-		p.print("\n")
+	if p.write(p.redraws.Rest()); p.midLine {
+		p.write("\n")
 	}
 }
 

@@ -139,3 +139,16 @@ func TestOutputIsSafeAndReadable(t *testing.T) {
 		t.Errorf("in a pipe, got %q", got)
 	}
 }
+
+func TestALiveProgressBarIsThinnedOut(t *testing.T) {
+	pieces := []string{"\r", "1%\r", "2%\r", "3%\r", "4%\r", "5%\r", "\nline\r", "\n", "\n", "a\r", "b\r"}
+	for every, want := range map[time.Duration]string{0: "1% 2% 3% 4% 5% line  a b ", 3 * time.Second: "1% 4% 5% line  a b "} {
+		r, got := Redraws{Every: every}, ""
+		for i, piece := range pieces {
+			got += PipedOutput(r.Pass(piece, time.Unix(int64(i), 0)))
+		}
+		if got = strings.ReplaceAll(got+PipedOutput(r.Rest()), "\n", " "); got != want {
+			t.Errorf("every %v, got %q", every, got)
+		}
+	}
+}
