@@ -101,9 +101,11 @@ func (m *model) heading() string {
 		text += fmt.Sprintf("   %d UNKNOWN", m.status.Unknown)
 	}
 	var running, queued int
-	for _, q := range m.status.Queues {
-		if queued += len(q.Waiting); q.Running != "" {
+	for _, p := range m.entries { // The status can still count a plan whose outcome is already in the log.
+		if p.State == gate.Running {
 			running++
+		} else if p.Queued {
+			queued++
 		}
 	}
 	if running+queued > 0 {
