@@ -87,7 +87,8 @@ var actionSteps = []struct{ name, script string }{
 		printf '#!/bin/sh\ncd "${0%%/*}"; cat page; touch new; ls /home/owner\nfor d in "$HOME" "$TMPDIR"; do cp /bin/echo "$d"; "$d/echo" ran; done | xargs\n' >'my site/look'
 		chmod 755 my*/look
 		refused 'with --read' ops --action look -- ~/my*/look
-		refused 'chmod -R o+rX' ops --action look --read my* -- ~/my*/look
+		refused 'the folder inside it' ops --action look --read ~ -- ~/my*/look
+		refused 'chmod o+rx' ops --action look --read my* -- ~/my*/look
 		chmod 755 my*; add ops --action look --no-approval --read my* -- ~/my*/look; lacks Note
 		agent aacall ops look; says hello; says Read-only; says 'ran ran'; lacks before
 		add ops --action again -- ~/my*/look
@@ -105,7 +106,9 @@ var actionSteps = []struct{ name, script string }{
 		sudo sed -i 's/^read = \[/&"size", /' $table; sudo systemctl reload agentapprovals
 		doctor_says 'Fix: sudo aactl upstream add ops --secret LATER'
 		add ops --secret LATER <<<made-up; agent aacall ops size; says '7 bytes'
-		echo made-up-too >key; add ops --secret LATER=@key; agent aacall ops size; says '11 bytes'`},
+		echo made-up-too >key; hold replaced; sudo aactl upstream add ops --secret LATER=@key >waiting 2>&1 & adding=$!
+		eventually grep -q "Waiting for plan $id" waiting; sudo rm /srv/hold; wait $adding; is $id applied
+		agent aacall ops size; says '11 bytes'`},
 	{"a recipe by name", `
 		recipe=/usr/share/agentapprovals/recipes/mine.toml
 		printf '%s\n' '# Needs: absent' '[upstream.mine]' 'read = ["where"]' 'env = { PLACE = "" } # Where.' 'secrets = ["TOKEN"]' 'secret_files = ["CERT"]' \

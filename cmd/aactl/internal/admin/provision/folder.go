@@ -93,6 +93,9 @@ func (d *Draft) readable(ctx context.Context, given string) (string, error) {
 	dir, allowed, err := d.openFolder(ctx, "--read", given, "-r")
 	if allowed || err != nil {
 		return dir, err
+	} else if system.Within(system.Resolved(d.owner.Home), dir) {
+		// Any advice to open it would expose the owner's keys.
+		return "", fmt.Errorf("the upstream cannot read %s, which holds your own files and keys; give --read the folder inside it that the upstream needs", dir)
 	}
 	var above string
 	if !d.inHiddenFolder(dir) {
@@ -101,7 +104,7 @@ func (d *Draft) readable(ctx context.Context, given string) (string, error) {
 	if d.User != "" {
 		return "", fmt.Errorf("%s cannot read %s; run `%s`%s", d.account.Name, dir, grantCommand(dir, "rX", d.account.Name), above)
 	}
-	return "", fmt.Errorf("the upstream cannot read %s; run `sudo chmod -R o+rX %s`%s; or, to keep it closed to others, %s", dir, escape.Word(dir), above,
+	return "", fmt.Errorf("the upstream cannot read %s; if every account may, run `sudo chmod o+rx %s`%s; if not, %s", dir, escape.Word(dir), above,
 		d.useAccount(func(user string) string { return grantCommand(dir, "rX", user) }))
 }
 
