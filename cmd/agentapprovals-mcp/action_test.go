@@ -11,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"agentapprovals/cmd/agentapprovals-mcp/internal/stdio"
 	"agentapprovals/daemon/api"
 	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
@@ -75,6 +76,7 @@ func TestActionsAreTools(t *testing.T) {
 		{members(`"manifest":"site.yaml","manifest":"other.yaml"`), "duplicate"},
 		{withRemark(api.MaxTextBytes + 1), fmt.Sprint(api.MaxTextBytes)},
 		{withRemark(api.MaxBodyBytes), fmt.Sprint(api.MaxTextBytes)},
+		{withRemark(stdio.MaxLineBytes), fmt.Sprint(api.MaxTextBytes)},
 	} {
 		wantText(t, h.Refused("propose_deploy", c.arguments, gate.CodeInvalid).Message, c.cause)
 	}

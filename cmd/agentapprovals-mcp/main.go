@@ -14,7 +14,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"agentapprovals/cmd/agentapprovals-mcp/internal/adapter"
@@ -83,7 +82,7 @@ func newCommand() *cobra.Command {
 			if usageErr != nil {
 				return usageErr
 			}
-			err = serve(adapter.NewServer(tools), *web)
+			err = serve(tools, *web)
 		}
 		if err != nil {
 			return serveError{err}
@@ -129,11 +128,13 @@ func toolSet(args []string, client *adapter.Client) (adapter.ToolSet, error) {
 	}
 }
 
-func serve(server *mcp.Server, web loopback.Config) error {
+func serve(tools adapter.ToolSet, web loopback.Config) error {
+	server := adapter.NewServer(tools)
 	if !web.Address.IsValid() {
 		// A call passes through several goroutines in turn, which is faster if they share one thread.
 		runtime.GOMAXPROCS(1)
-		return server.Run(context.Background(), stdio.Transport(stdio.Streams()))
+		in, out := stdio.Streams()
+		return server.Run(context.Background(), stdio.Transport(in, out, tools.TooLarge))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()

@@ -21,6 +21,22 @@ import (
 // web page. The HTTP server sets it on every request, so a caller cannot.
 const OwnAccountHeader = "Agentapprovals-Own-Account"
 
+var errArgumentsTooLarge = gate.Errorf(gate.CodeInvalid, "the arguments are too large: a string takes at most %d bytes and a text %d, "+
+	"and a file is given by its path, not by its content", api.MaxStringBytes, api.MaxTextBytes)
+
+// TooLarge returns the refusal of a message that is too long to be read, if the tools are actions, and else nil.
+func (s ToolSet) TooLarge() error {
+	if s.upstream == nil || s.upstream.isMCP.Load() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), listTimeout)
+	defer cancel()
+	if offered, _ := s.client.Tools(ctx, s.upstream.name); len(offered) == 0 || !offered[0].Action {
+		return nil
+	}
+	return errArgumentsTooLarge
+}
+
 // exitSchema is the output schema of an action that is a read.
 func exitSchema() *jsonschema.Schema { return orRefusal(infer[api.Exit]()) }
 
@@ -34,8 +50,7 @@ func exitResult(exit api.Exit) *mcp.CallToolResult {
 func actionArguments(ctx context.Context, agent *apiclient.Agent, request *mcp.CallToolRequest, action api.Tool, arguments []byte) ([]byte, error) {
 	// The daemon names the value that is too large, but only in a request that it reads.
 	if len(arguments) > api.MaxBodyBytes {
-		return nil, gate.Errorf(gate.CodeInvalid, "the arguments have %d bytes, which is too many: a string takes at most %d bytes and a text %d, "+
-			"and a file is given by its path, not by its content", len(arguments), api.MaxStringBytes, api.MaxTextBytes)
+		return nil, errArgumentsTooLarge
 	}
 	if len(action.Files) == 0 {
 		return arguments, nil

@@ -31,7 +31,7 @@ func readMessage(w http.ResponseWriter, r *http.Request) jsonrpc.Message {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 
 	var answer refusal
-	line, err := stdio.Transport(bytes.NewReader(body), &answer).Connect(r.Context())
+	line, err := stdio.Transport(bytes.NewReader(body), &answer, nil).Connect(r.Context())
 	if err != nil {
 		http.Error(w, "cannot read the message: "+err.Error(), http.StatusInternalServerError)
 		return nil

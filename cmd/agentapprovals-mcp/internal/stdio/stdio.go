@@ -7,6 +7,7 @@ package stdio
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,8 +27,9 @@ import (
 const MaxLineBytes = 4 * api.MaxBodyBytes
 
 // Transport returns a transport on in and out. Each Write to out must be whole, as a file's is.
-func Transport(in io.Reader, out io.WriteCloser) mcp.Transport {
-	return &mcp.IOTransport{Reader: io.NopCloser(&filter{in: bufio.NewReaderSize(in, 64<<10), out: out}), Writer: out}
+// tooLarge, unless it is nil or returns nil, words the refusal of a line that is too long.
+func Transport(in io.Reader, out io.WriteCloser, tooLarge func() error) mcp.Transport {
+	return &mcp.IOTransport{Reader: io.NopCloser(&filter{in: bufio.NewReaderSize(in, 64<<10), out: out, tooLarge: tooLarge}), Writer: out}
 }
 
 // Streams returns standard input and output such that a waiting read holds no thread. A terminal is
@@ -42,9 +44,10 @@ func Streams() (in, out *os.File) {
 
 // filter yields the lines that the SDK can read, and refuses the others on out.
 type filter struct {
-	in      *bufio.Reader
-	out     io.Writer
-	pending []byte
+	in       *bufio.Reader
+	out      io.Writer
+	tooLarge func() error
+	pending  []byte
 }
 
 func (f *filter) Read(p []byte) (int, error) {
@@ -72,8 +75,11 @@ func (f *filter) next() error {
 		for e.add(line); errors.Is(err, bufio.ErrBufferFull); e.add(line) {
 			line, err = f.in.ReadSlice('\n')
 		}
-		return f.refuse(&e, jsonrpc.CodeInvalidRequest, gate.Errorf(gate.CodeLimit,
-			"the message is longer than the limit of %d bytes, so it was not read; send less", MaxLineBytes))
+		cause := gate.Errorf(gate.CodeLimit, "the message is longer than the limit of %d bytes, so it was not read; send less", MaxLineBytes)
+		if f.tooLarge != nil {
+			cause = cmp.Or(f.tooLarge(), cause)
+		}
+		return f.refuse(&e, jsonrpc.CodeInvalidRequest, cause)
 	}
 	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) == 0 {
 		return err
