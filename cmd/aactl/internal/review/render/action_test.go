@@ -110,6 +110,14 @@ func TestAnInputMustBeSeenUnlessItsDiffIs(t *testing.T) {
 	}
 }
 
+func TestTheDiffOfOneInputDoesNotStandForAnother(t *testing.T) {
+	text := numberedLines("line %d", 20)
+	sections := slices.Concat([]gate.Section{commandSection(t, "x")}, inputSections(text+"gone\n", text), inputSections("", text))
+	if rows, parts := layOut(t, Style{}, api.Review{Sections: sections}, false).Page(); len(parts[len(parts)-1]) != 20 {
+		t.Errorf("the rows %v must be seen of:\n%s", parts, strings.Join(rows, "\n"))
+	}
+}
+
 func TestTheCommandStaysAboveTheQuestion(t *testing.T) {
 	sections := []gate.Section{commandSection(t, "deploy", "now")}
 	for i := range 12 {

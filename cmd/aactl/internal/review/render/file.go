@@ -90,8 +90,15 @@ func (s Style) fileSection(b *body, section gate.Section, r api.Review) {
 	if strings.Contains(f.text, "\t") {
 		facts = append(facts, "tabs shown as arrows")
 	}
+	extent := b.compared[v.Content]
+	// Of two files with the same bytes, it is not known which one the diff was of.
+	if slices.ContainsFunc(r.Sections, func(other gate.Section) bool {
+		return other.Text != v && is(other.Text, gate.FormatFile) && other.Text.Content == v.Content
+	}) {
+		extent = noDiff
+	}
 	s.exact = true
-	switch heading := strings.Join(facts, ", "); b.compared[v.Content] {
+	switch heading := strings.Join(facts, ", "); extent {
 	case wholeDiff:
 		b.rows = append(b.rows, s.subject(section.Title, heading+"; all of it is in the diff above")...)
 	case partialDiff:
@@ -152,7 +159,7 @@ func unrelated(before, after string) bool {
 			kept += len(line)
 		}
 	}
-	return kept*3 < all
+	return kept*3 <= all
 }
 
 // subject is a heading with some facts of ours after it.
