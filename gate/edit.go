@@ -2,10 +2,21 @@ package gate
 
 import "context"
 
+// previewedEdit is an unrepeatable draft that the owner has been shown, kept so that exactly that can be approved.
+type previewedEdit struct {
+	// key stands for the proposal, its payload, the edit and the new payload.
+	key   string
+	draft Draft
+}
+
+func editKey(s subject, edit []byte, digest string) string {
+	return sum(s.ID, s.Payload.Digest, Digest(edit), digest)
+}
+
 // Edit approves the reviewer's version in place of the payload that t names; both are kept.
 // If expect is not empty it is the digest of a Preview, and the new payload must have it.
 func (r *Reviewer) Edit(ctx context.Context, t Target, edit []byte, expect string) (View, error) {
-	s, draft, err := r.revise(ctx, t, edit)
+	s, draft, err := r.revise(ctx, t, edit, expect)
 	if err != nil {
 		return View{}, err
 	}
@@ -24,9 +35,12 @@ func (r *Reviewer) Edit(ctx context.Context, t Target, edit []byte, expect strin
 
 // Preview returns what Edit would approve, and stores nothing.
 func (r *Reviewer) Preview(ctx context.Context, t Target, edit []byte) (Review, error) {
-	s, draft, err := r.revise(ctx, t, edit)
+	s, draft, err := r.revise(ctx, t, edit, "")
 	if err != nil {
 		return Review{}, err
+	}
+	if draft.Unrepeatable {
+		r.gate.previewed.Store(&previewedEdit{editKey(s, edit, Digest(draft.Payload)), draft})
 	}
 	p := s.Proposal
 	p.Payload, p.Title = Stored{Digest: Digest(draft.Payload)}, clip(draft.Title, maxTitle)
@@ -42,13 +56,16 @@ func (r *Reviewer) Preview(ctx context.Context, t Target, edit []byte) (Review, 
 	return v, err
 }
 
-func (r *Reviewer) revise(ctx context.Context, t Target, edit []byte) (subject, Draft, error) {
+func (r *Reviewer) revise(ctx context.Context, t Target, edit []byte, expect string) (subject, Draft, error) {
 	s, err := r.subject(t)
 	if err != nil {
 		return s, Draft{}, err
 	}
 	if err := allow(s.Proposal, EventEdited, RoleOwner, Pending); err != nil {
 		return s, Draft{}, err
+	}
+	if shown := r.gate.previewed.Load(); shown != nil && shown.key == editKey(s, edit, expect) {
+		return s, shown.draft, nil
 	}
 	payload, err := r.gate.payload(s.Proposal)
 	if err != nil {

@@ -44,6 +44,7 @@ type Gate struct {
 	// drafting holds the IDs of proposals whose input is arriving, and releaseDue wakes release.
 	drafting   sync.Map
 	releaseDue chan struct{}
+	previewed  atomic.Pointer[previewedEdit]
 
 	// open ends when the gate closes, which releases waiters and ends the background work.
 	open       context.Context

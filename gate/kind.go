@@ -101,6 +101,8 @@ type Draft struct {
 	Checks      Checks
 	// TTL, unless zero, replaces the policy's.
 	TTL time.Duration
+	// Unrepeatable says that drafting the same again may give other bytes, as a preview with the time in it does.
+	Unrepeatable bool
 }
 
 // Outcome is how an effect ended: in the kind's Done state, Failed or Unknown.

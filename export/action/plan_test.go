@@ -142,8 +142,15 @@ func TestEditAndRenewalPreviewAgainAndKeepTheFile(t *testing.T) {
 	wantRefusal(t, err, gate.CodeInvalid, "cannot change a file")
 	_, err = edit(strings.Replace(arguments, "prod", "test", 1))
 	wantRefusal(t, err, gate.CodeInvalid, "must be one of")
-	p, err = edit(strings.Replace(arguments, "prod", "staging", 1))
+	// What the owner was shown is approved, even if the preview would now print something else.
+	staging := api.Edit{Digest: p.Digest, Content: []byte(strings.Replace(arguments, "prod", "staging", 1))}
+	shown, err := r.Reviewer.Preview(ctx, p.ID, staging)
 	dt.Must(t, err)
+	r.put("remark", ", at another time")
+	staging.Expect = shown.Digest
+	p, err = r.Reviewer.Edit(ctx, p.ID, staging)
+	dt.Must(t, err)
+	want(t, "the approved digest", p.Digest, shown.Digest)
 	want(t, "the edited plan", outcome(p)+", "+r.get("runs"), "applied verified exit 0, --env=staging ./manifest\n")
 
 	r.Reload(r.config(`ttl = "1ms"` + deploy))

@@ -58,18 +58,19 @@ func TestMissingSecretRunsNothing(t *testing.T) {
 
 func TestProgramThatOthersCouldChangeDoesNotRun(t *testing.T) {
 	dt.NeedRoot(t)
-	r := newRig(t, "[upstream.ops.action.a]\nrun = [\"timeout\", \"60\", \"sh\", \"DIR/link\"]\ncheck = [\"DIR/check\"]")
+	r := newRig(t, "needs = [\"DIR/needed\"]\n[upstream.ops.action.a]\nrun = [\"timeout\", \"60\", \"sh\", \"DIR/link\"]\ncheck = [\"DIR/check\"]")
 	in := func(name string) string { return filepath.Join(r.dir, name) }
 	dt.Must(t, os.Mkdir(in("bin"), 0o755))
 	dt.Must(t, os.Symlink("bin/deploy", in("link")))
 	r.script("bin/deploy", `echo ran >"$DIR/runs"`)
 	r.script("interpreter", "")
+	r.script("needed", "")
 	r.put("check", "#!/usr/bin/env "+in("interpreter")+"\n")
 	dt.Must(t, os.Chmod(in("check"), 0o755))
 	dt.Must(t, r.Reviewer.CheckAccess(ctx, "ops"))
 	p := r.propose("a", "{}")
 
-	for _, name := range []string{"bin/deploy", "bin", "check", "interpreter"} {
+	for _, name := range []string{"bin/deploy", "bin", "check", "interpreter", "needed"} {
 		for _, mode := range []os.FileMode{0o757, 0o775} {
 			dt.Must(t, os.Chmod(in(name), mode))
 			wantRefusal(t, r.Reviewer.CheckAccess(ctx, "ops"), gate.CodeUnavailable, "chmod go-w "+in(name))

@@ -24,6 +24,7 @@ import (
 // Upstream is one session with the daemon.
 type Upstream struct {
 	actions map[string]command.Action
+	needs   []string
 	// home is the upstream's lasting folder. private holds the secret files and each command's folders, and is deleted with the session.
 	home, private string
 	env           map[string]string
@@ -40,7 +41,7 @@ type Upstream struct {
 
 // Start runs nothing. secrets holds their values by name, and logf writes a line for the owner.
 func Start(config wire.Address, secrets map[string]string, masker *mask.Masker, logf func(format string, args ...any)) (_ *Upstream, err error) {
-	u := &Upstream{actions: config.Actions, masker: masker, logf: logf}
+	u := &Upstream{actions: config.Actions, needs: config.Needs, masker: masker, logf: logf}
 	if u.home, err = os.Getwd(); err != nil {
 		return nil, err
 	}
@@ -103,6 +104,11 @@ func (u *Upstream) locate(r wire.Request, line []string) (string, error) {
 	checker := program.Checker{Path: u.env["PATH"], Trusted: []uint32{uint32(os.Geteuid())}}
 	if r.Owner != nil {
 		checker.Trusted = append(checker.Trusted, *r.Owner)
+	}
+	for needed := range slices.Chunk(u.needs, 1) {
+		if _, err := checker.Check(needed); err != nil {
+			return "", err
+		}
 	}
 	files, err := checker.Check(line)
 	if err != nil {

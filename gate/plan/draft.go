@@ -72,7 +72,10 @@ func (u *Upstream) draft(ctx context.Context, p payload, own gate.Own) (_ gate.D
 		return gate.Draft{}, err
 	}
 	text, attachments, err := p.encode()
-	return gate.Draft{Payload: text, Attachments: append(attachments, inputs...), Title: p.title(), Checks: checks, TTL: u.TTL}, err
+	return gate.Draft{
+		Payload: text, Attachments: append(attachments, inputs...), Title: p.title(), Checks: checks, TTL: u.TTL,
+		Unrepeatable: p.Action != nil && p.Action.PreviewDigest != "",
+	}, err
 }
 
 // describe gives p its label and its value after.

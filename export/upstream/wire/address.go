@@ -27,6 +27,8 @@ type Address struct {
 	Env         map[string]string `toml:"env" json:"env,omitempty"`
 	Secrets     []string          `toml:"secrets" json:"secrets,omitempty"`
 	SecretFiles []string          `toml:"secret_files" json:"secretFiles,omitempty"`
+	// Needs names the programs that the actions' scripts call. They are checked like the actions' own.
+	Needs []string `toml:"needs" json:"needs,omitempty"`
 }
 
 // Digest changes whenever the address does. Stored plans hold it, so its format must not change.
@@ -42,7 +44,7 @@ func (a Address) Digest() string {
 
 // ActionDigest covers one action's table and variables, so that another action, or a secret for it, leaves its plans standing.
 func (a Address) ActionDigest(name string) string {
-	a.Actions, a.Secrets, a.SecretFiles = map[string]command.Action{name: a.Actions[name]}, nil, nil
+	a.Actions, a.Secrets, a.SecretFiles, a.Needs = map[string]command.Action{name: a.Actions[name]}, nil, nil, nil
 	return a.Digest()
 }
 

@@ -111,7 +111,7 @@ var actionSteps = []struct{ name, script string }{
 		agent aacall ops size; says '11 bytes'`},
 	{"a recipe by name", `
 		recipe=/usr/share/agentapprovals/recipes/mine.toml
-		printf '%s\n' '# Needs: absent' '[upstream.mine]' 'read = ["where"]' 'env = { PLACE = "" } # Where.' 'secrets = ["TOKEN"]' 'secret_files = ["CERT"]' \
+		printf '%s\n' '[upstream.mine]' 'needs = ["absent"]' 'read = ["where"]' 'env = { PLACE = "" } # Where.' 'secrets = ["TOKEN"]' 'secret_files = ["CERT"]' \
 			'[upstream.mine.action.where]' 'run = ["printenv", "PLACE"]' | sudo tee $recipe >/dev/null
 		said aactl __complete upstream add x --recipe mi; says mine
 		refused 'there is no recipe mime' other --recipe mime

@@ -15,9 +15,6 @@ import (
 	"agentapprovals/gate/escape"
 )
 
-// needsLine is a comment that names programs which the actions call from inside a script.
-var needsLine = regexp.MustCompile(`(?m)^# Needs:(.*)$`)
-
 // Programs returns the files that the table's actions run. It refuses one that is missing, that an account
 // other than root and the owner can change, or that lies in a folder where the upstream's unit writes.
 func (t *Table) Programs(owner Account, writable []string) (files []string, err error) {
@@ -25,12 +22,7 @@ func (t *Table) Programs(owner Account, writable []string) (files []string, err 
 	for _, name := range slices.Sorted(maps.Keys(t.Actions)) {
 		lines = append(lines, t.Actions[name].Run, t.Actions[name].Preview, t.Actions[name].Check)
 	}
-	// config.toml may hold other upstreams, so its comments need not be about this one.
-	for _, match := range needsLine.FindAllSubmatch(t.File.Text, -1) {
-		if t.File.Path != ConfigPath {
-			lines = slices.AppendSeq(lines, slices.Chunk(strings.Fields(string(match[1])), 1))
-		}
-	}
+	lines = slices.AppendSeq(lines, slices.Chunk(t.Needs, 1))
 	checker := program.Checker{Path: cmp.Or(t.Env["PATH"], Path), Trusted: []uint32{owner.UID}}
 	for _, line := range slices.DeleteFunc(lines, func(line []string) bool { return len(line) == 0 }) {
 		found, err := checker.Check(line)

@@ -28,6 +28,7 @@ type Table struct {
 	Env         map[string]string         `toml:"env"`
 	Secrets     []string                  `toml:"secrets"`
 	SecretFiles []string                  `toml:"secret_files"`
+	Needs       []string                  `toml:"needs"`
 
 	// Values holds every key, so that the table can be written out without knowing them all.
 	Values TableValues `toml:"-"`
