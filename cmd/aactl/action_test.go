@@ -21,7 +21,7 @@ if grep -q broken "$2"; then seq 100; exit 3; fi
 true
 true
 ''', "sh", "--env={env}", "{manifest}"]
-preview = ["sh", "-c", "seq -f 'would %g' 20; echo on $1", "sh", "{env}"]
+preview = ["sh", "-c", "seq -f 'would %g' 20; echo on $1 as $$", "sh", "{env}"]
 check = ["grep", "-q", "healthy", "{manifest}"]
 params.env = {}
 params.manifest = { type = "file" }
