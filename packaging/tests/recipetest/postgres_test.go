@@ -137,9 +137,11 @@ func TestMigrationAsPeopleSaveIt(t *testing.T) {
 		"a BOM and CRLF":            "\uFEFF" + strings.ReplaceAll(sql+";\n", "\n", "\r\n"),
 		"BEGIN and COMMIT":          "-- Notes; begin;\n/* and\n* more */\nbegin;\n" + sql + "; -- last\n\nCOMMIT;\n-- done\n",
 		"START TRANSACTION, in BOM": "\uFEFFSTART TRANSACTION;\r\n" + sql + ";\r\ncommit work",
+		"BEGIN in a nested comment": "/* /* */ BEGIN; SELECT 1/0; -- */\n" + sql + "; -- ; COMMIT;",
+		"COMMIT in a comment":       "BEGIN;" + sql + "; -- ; COMMIT\n/*\nSELECT 1/0; -- */",
 		"a function":                sql + "; CREATE FUNCTION pg_temp.f() RETURNS int AS $$ BEGIN RETURN 1; END; $$ LANGUAGE plpgsql;",
 		"a final SELECT INTO":       sql + "; SELECT 1 AS one INTO TEMP copy",
-		"8 MB":                      "BEGIN;\n" + sql + ";\n" + strings.Repeat(fmt.Sprintf("-- A note.\nCOMMENT ON TABLE notes IS '%0400d';\n", 0), 20000) + "COMMIT;\n",
+		"8 MB":                      "BEGIN;\n" + sql + "; CREATE TEMP TABLE bulk (t text);\n" + strings.Repeat(fmt.Sprintf("-- A row.\nINSERT INTO bulk VALUES ('%0400d');\n", 0), 20000) + "COMMIT;\n",
 	} {
 		t.Run(name, func(t *testing.T) {
 			db.admin(t, "SET client_min_messages = error; DROP TABLE IF EXISTS notes")
