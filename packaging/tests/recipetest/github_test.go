@@ -47,7 +47,7 @@ func TestPullRequestFromOpeningToMerge(t *testing.T) {
 	wantIn(t, p.Preview, firstCommit[:12]+" A subject")
 	wantEqual(t, len(github.Pulls()), 0)
 	wantIn(t, r.run(t, 0, p), "https://github.com/me/site/pull/1")
-	r.wantVerified(t, p, true)
+	r.wantVerified(t, p)
 	pull := github.Pulls()[0]
 	wantEqual(t, [4]string{pull.Head, pull.Base, pull.Title, pull.Body}, [4]string{"fix/login", "main", title, body})
 
@@ -69,7 +69,7 @@ func TestPullRequestFromOpeningToMerge(t *testing.T) {
 	wantIn(t, p.Preview, "+the change main..."+firstCommit)
 	wantEqual(t, github.Pulls()[0].State, "OPEN")
 	r.run(t, 0, p)
-	r.wantVerified(t, p, true)
+	r.wantVerified(t, p)
 	wantEqual(t, github.Pulls()[0].MergeMethod, "SQUASH")
 }
 

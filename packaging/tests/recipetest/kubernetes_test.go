@@ -51,7 +51,7 @@ func TestKubernetes(t *testing.T) {
 		wantIn(t, p.Preview, "+++ apps.v1.Deployment.shop.web\n", "+  replicas: 2\n")
 		wantEqual(t, c.Admin(t, "get deployments,configmaps -o name", ""), "")
 		wantIn(t, r.run(t, 0, p), "deployment.apps/web created")
-		r.wantVerified(t, p, true)
+		r.wantVerified(t, p)
 
 		p = r.propose(t, propose(t, "\uFEFF"+strings.NewReplacer("replicas: 2", "replicas: 3", "\n", "\r\n").Replace(manifest))...)
 		wantIn(t, p.Preview, "-  replicas: 2\n+  replicas: 3\n")

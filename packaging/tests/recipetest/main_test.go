@@ -83,10 +83,10 @@ func (r installed) run(t *testing.T, status int, p api.Proposal) string {
 	return r.aacall(t, status, "--resume", p.ID)
 }
 
-func (r installed) wantVerified(t *testing.T, p api.Proposal, want bool) {
+func (r installed) wantVerified(t *testing.T, p api.Proposal) {
 	t.Helper()
-	if p = r.Review(p.ID).Proposal; p.State != gate.Applied || (p.Verified != nil && *p.Verified) != want {
-		t.Errorf("%s is %s (%s); want it applied, with verified %v", p.Title, p.State, p.Message, want)
+	if p = r.Review(p.ID).Proposal; p.State != gate.Applied || p.Verified == nil || !*p.Verified {
+		t.Errorf("%s is %s (%s); want it applied and verified", p.Title, p.State, p.Message)
 	}
 }
 

@@ -24,7 +24,7 @@ func TestScript(t *testing.T) {
 	wantEqual(t, r.call(t, 0, "status", "env=prod"), "prod runs nothing\n")
 	r.file(t, "site.yaml", "changed since\n")
 	wantIn(t, r.run(t, 0, p), "signing in with [masked-secret]\nA new footer\ndeployed v1.4.2\n")
-	r.wantVerified(t, p, true)
+	r.wantVerified(t, p)
 
 	wantIn(t, r.run(t, 4, r.propose(t, "deploy", "env=prod", "version=v1.5.0", settings)), "no seconds")
 	wantEqual(t, r.call(t, 0, "status", "env=prod"), "prod runs v1.4.2\n")

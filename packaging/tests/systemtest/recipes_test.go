@@ -42,7 +42,7 @@ aacall --note 'Ships the orders' ops deploy env=prod version=v1.0.0 settings=sit
 aacall ops status env=prod
 `
 
-// shipPrelude gives the owner `next TITLE TEXT...`, which waits for the agent's next plan and wants the texts in its review.
+// shipPrelude gives the owner `next TEXT...`, which waits for the agent's next plan and wants the texts in its review.
 const shipPrelude = launchChecks + `
 trap 'test $? = 0 || cat ~/agent.log' EXIT
 pending() { plan=$(aactl list --json | jq -r '.[] | select(.state == "pending") | .proposalId + " " + .digest'); test -n "$plan" -o -e ~/agent.status; }
@@ -92,11 +92,13 @@ func shipAChange(t *testing.T, g installedGate, seconds int) {
 		echo ${plan% *} >deploy.id; setsid -f aactl approve $plan >/dev/null 2>&1
 		await grep -q '^step 1 of' agent.log`)
 	if seconds > 60 {
+		// While the deploy runs, both sides see its output, and the agent searches for credentials.
 		g.Must(t, Owner, launchChecks+`aactl output $(<deploy.id) | grep 'step 1 of'
 			aactl run -- bash -c "`+agentLooks+`" >seen 2>&1; sudo -u aa-agent -i bash <<<"`+agentLooks+`" >>seen 2>&1
 			sudo sh -c 'cat /proc/[0-9]*/cmdline; journalctl' >>seen 2>&1 || :
 			grep -qa -e --version=v1.0.0 seen; is running "$(aactl show --json $(<deploy.id) | jq -r .state)"`)
-		g.Must(t, Owner, "timeout 150 sh -c 'until grep -q \"^step 75 of\" agent.log; do sleep 1; done'")
+		// The wait is split in two, so that neither part comes near stepTimeout.
+		g.Must(t, Owner, fmt.Sprintf("until grep -q '^step %d of' agent.log || test -e agent.status; do sleep 1; done", seconds/2))
 	}
 	followed := g.Must(t, Owner, shipPrelude+`aactl output --follow $(<deploy.id); await test -s agent.status; is 0 "$(<agent.status)"`)
 	said := g.Must(t, Owner, "cat agent.log")
