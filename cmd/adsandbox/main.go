@@ -36,7 +36,7 @@ func newCommand() *cobra.Command {
 		Long: `Serves a sandbox ad account as an MCP server on standard input and output. It spends no money.
 The account is a JSON file, which starts with three campaigns and is read again at each call.
 Edit it while a plan is pending to see the gate refuse drift.`,
-		Example:       "  sudo aactl upstream add ads --recipe /usr/share/agentapprovals/recipes/adsandbox.toml",
+		Example:       "  sudo aactl upstream add ads --recipe adsandbox",
 		Args:          cobra.NoArgs,
 		SilenceErrors: true, SilenceUsage: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
