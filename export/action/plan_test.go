@@ -107,7 +107,7 @@ func TestInputIsComparedWithTheLastOneAppliedToTheSameTarget(t *testing.T) {
 	diffs := func(p api.Proposal) string {
 		return strings.Join(slices.DeleteFunc(r.shown(p), func(s string) bool { return !strings.Contains(s, "->") }), " ")
 	}
-	early := r.propose("deploy", r.manifest("prod", "m", "v3"))
+	early := r.propose("deploy", r.manifest("prod", "other", "v3"))
 	want(t, "the first", diffs(early), "")
 	first := r.run("deploy", r.manifest("prod", "m", "v1"))
 	second := r.run("deploy", r.manifest("staging", "m", "v2"))
@@ -116,6 +116,7 @@ func TestInputIsComparedWithTheLastOneAppliedToTheSameTarget(t *testing.T) {
 	r.a = r.Agent("b")
 	next := r.propose("deploy", r.manifest("prod", "m", "v4"))
 	want(t, "another agent's", diffs(next), "v1->v4")
+	// The agent chooses a file's name, so that must not choose what it is compared with.
 	r.Decide(api.Approve, early)
 	want(t, "after one that was proposed earlier and applied later", diffs(next), "v3->v4")
 	want(t, "a closed plan", diffs(first), "")
@@ -168,7 +169,7 @@ func TestRedactionRemovesAFileThatWasSentTwice(t *testing.T) {
 	const password = "password: correct-horse-battery"
 	r.propose("deploy", r.manifest("prod", "m", password))
 	r.Decide(api.Redact, r.reject(r.propose("deploy", r.manifest("prod", "m", password))))
-	dt.Must(t, filepath.Walk(r.State, func(path string, info os.FileInfo, err error) error {
+	dt.Must(t, filepath.Walk(r.State, func(path string, _ os.FileInfo, err error) error {
 		if text, _ := os.ReadFile(path); strings.Contains(string(text), password) {
 			t.Errorf("%s still has the file", path)
 		}

@@ -33,8 +33,8 @@ trap 'echo cleaning up; exit 0' TERM
 echo started
 until [ -e "$DIR/finish" ]; do sleep 0.02; done`
 
-func newTreeRig(t *testing.T, lines string) *rig {
-	r := newRig(t, lines+"\n"+slow)
+func newTreeRig(t *testing.T) *rig {
+	r := newRig(t, slow)
 	r.script("slow", tree)
 	t.Cleanup(func() { r.put("finish", "") })
 	return r
@@ -57,7 +57,7 @@ func (r *rig) await(p api.Proposal) api.Proposal {
 }
 
 func TestCancelEndsTheWholeTree(t *testing.T) {
-	r := newTreeRig(t, "")
+	r := newTreeRig(t)
 	r.put("stubborn", "")
 	p := r.propose("slow", "{}")
 	r.start(p)
@@ -70,10 +70,10 @@ func TestCancelEndsTheWholeTree(t *testing.T) {
 }
 
 func TestTimeoutsEndTheWholeTree(t *testing.T) {
-	r := newTreeRig(t, "")
+	r := newTreeRig(t)
 	r.read("quick", "{}")
 	p := r.propose("slow", "{}")
-	r.Reload(r.config("call_timeout = \"1s\"\n" + slow))
+	r.Reload(r.config("call_timeout = \"2s\"\n" + slow))
 	p = r.Decide(api.Approve, p)
 	want(t, "the outcome", outcome(p), "unknown unanswered")
 	wantIn(t, p.Message, "call_timeout")
@@ -85,7 +85,7 @@ func TestTimeoutsEndTheWholeTree(t *testing.T) {
 }
 
 func TestNothingOutlivesAProgramButItsLastOutputIsKept(t *testing.T) {
-	r := newTreeRig(t, "")
+	r := newTreeRig(t)
 	r.script("slow", tree+"\n(sleep 0.05; echo late) &")
 	r.put("finish", "")
 	p := r.run("slow", "{}")
@@ -102,7 +102,7 @@ func TestKillOfAnyProcessRepeatsNothing(t *testing.T) {
 	}
 	for depth, victim := range []string{"the program", "its supervisor", "the upstream", "the daemon"} {
 		t.Run(victim, func(t *testing.T) {
-			r := newTreeRig(t, "")
+			r := newTreeRig(t)
 			p, next := r.propose("slow", "{}"), r.propose("slow", `{"n":2}`)
 			r.start(p)
 			pids := strings.Fields(r.get("pids"))

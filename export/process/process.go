@@ -90,10 +90,10 @@ func (t *Tree) Stop(grace time.Duration) {
 	t.killing.Do(t.kill)
 }
 
-// terminate asks the command's process group to end, and kills all that is left after grace.
+// terminate asks every process to end, and kills all that is left after grace.
 func (t *Tree) terminate(grace time.Duration) {
 	t.killing.Do(func() {
-		_ = syscall.Kill(-t.pid, syscall.SIGTERM) // The group may be empty already.
+		signalDescendants(syscall.SIGTERM)
 		select {
 		case <-t.gone:
 		case <-time.After(grace):
@@ -106,15 +106,13 @@ func (t *Tree) kill() {
 	if !isClosed(t.gone) {
 		_ = syscall.Kill(-t.pid, syscall.SIGKILL) // The group may be empty already.
 	}
-	// A process that has left the group becomes our child when its parent dies.
+	// A process may have left the group, and may start another before it dies.
 	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
 		select {
 		case <-t.gone:
 			return
 		case <-time.After(pause):
-			for _, pid := range children() {
-				_ = syscall.Kill(pid, syscall.SIGKILL)
-			}
+			signalDescendants(syscall.SIGKILL)
 		}
 	}
 }
@@ -130,22 +128,24 @@ func (t *Tree) Status() string {
 	return ""
 }
 
-// children returns the processes whose parent is this program.
-func children() (pids []int) {
-	self := strconv.Itoa(os.Getpid())
+// signalDescendants signals every process below this program, each before those that it has started.
+func signalDescendants(signal syscall.Signal) {
+	children := map[string][]string{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
+		if _, err := strconv.Atoi(entry.Name()); err != nil {
 			continue
 		}
 		// The state and the parent follow the name, which is in parentheses and can hold anything.
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
-			pids = append(pids, pid)
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
+			children[string(fields[1])] = append(children[string(fields[1])], entry.Name())
 		}
 	}
-	return pids
+	for next := children[strconv.Itoa(os.Getpid())]; len(next) > 0; next = append(next[1:], children[next[0]]...) {
+		pid, _ := strconv.Atoi(next[0])
+		_ = syscall.Kill(pid, signal) // It may have ended already.
+	}
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -14,25 +14,14 @@ import (
 // maxShownBytes is the largest file that a review shows. A client holds it in memory several times over.
 const maxShownBytes = 4 << 20
 
-// Series implements gate.Serial, for an action with inputs: the same command on files of the same names, and then any call of that action.
+// Series implements gate.Serial, for an action with inputs: the same command line, which likely has the same target, and then any call of that action.
 func (Kind) Series(text []byte) []string {
 	var p payload
-	if json.Unmarshal(text, &p) != nil {
+	if json.Unmarshal(text, &p) != nil || p.Action == nil || len(p.Action.Inputs) == 0 {
 		return nil
 	}
-	return p.series()
-}
-
-func (p payload) series() []string {
-	if p.Action == nil || len(p.Action.Inputs) == 0 {
-		return nil
-	}
-	wide := p.Upstream + " " + p.Tool
-	narrow := fmt.Sprintf("%s %q", wide, p.Action.Run)
-	for _, name := range p.Action.Inputs {
-		narrow += fmt.Sprintf(" %q", fileArgument(p.Arguments, name).Name)
-	}
-	return []string{narrow, wide}
+	action := p.Upstream + " " + p.Tool
+	return []string{fmt.Sprintf("%s %q", action, p.Action.Run), action}
 }
 
 // input returns the content of an input, or nil if there is none or it is too large to show.
@@ -62,6 +51,8 @@ func (p payload) describeAction(proposal gate.Proposal, changes []gate.Section, 
 		}
 		if since = fmt.Sprintf(" against the last one applied (%.8s, %s)", last.ID, last.Updated.Format("Jan 2")); !slices.Equal(earlier.Action.Run, p.Action.Run) {
 			since += ", which had another command line"
+		} else if len(members(p.Arguments)) > len(p.Action.Inputs) {
+			since += " with this command"
 		}
 	}
 	var arguments []gate.Field

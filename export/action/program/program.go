@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"agentapprovals/export/upstream/command"
 	"agentapprovals/gate/escape"
@@ -33,6 +34,11 @@ func (c Checker) Check(line []string) (files []string, err error) {
 		path, err := c.find(programs[i])
 		if err != nil {
 			return nil, err
+		}
+		if first := firstLine(path); strings.HasPrefix(first, "\uFEFF#!") {
+			return nil, fmt.Errorf("cannot run %s: it starts with a byte order mark; save it as UTF-8 without one", path)
+		} else if first != "" && !strings.HasPrefix(first, "#!") && utf8.ValidString(first) && !strings.Contains(first, "\x00") {
+			return nil, fmt.Errorf("cannot run %s: it is text, and names no interpreter; start it with a line such as #!/bin/sh", path)
 		}
 		if !slices.Contains(files, path) {
 			files, programs = append(files, path), append(programs, Interpreters(path)...)
@@ -65,15 +71,20 @@ func (c Checker) find(program string) (string, error) {
 	return "", fmt.Errorf("%s is not on the PATH, %s; install it for all accounts, or give its whole path", program, c.Path)
 }
 
-// Interpreters returns the programs that a script's first line names.
-func Interpreters(path string) []string {
+// firstLine returns as much of a file's first line as can be read, up to a few KiB.
+func firstLine(path string) string {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil
+		return ""
 	}
 	defer f.Close()
-	first, _ := bufio.NewReader(f).ReadSlice('\n') // As much as there is will do.
-	line, ok := strings.CutPrefix(string(first), "#!")
+	first, _ := bufio.NewReader(f).ReadSlice('\n')
+	return string(first)
+}
+
+// Interpreters returns the programs that a script's first line names.
+func Interpreters(path string) []string {
+	line, ok := strings.CutPrefix(firstLine(path), "#!")
 	// A CR is part of the name, to the kernel.
 	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' || r == '\n' })
 	if !ok || len(words) == 0 {

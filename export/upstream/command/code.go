@@ -49,6 +49,8 @@ var longCodeOptions = []string{"--command", "--eval", "--execute", "--expression
 // operands is how many arguments follow these options of awk and jq.
 var operands = map[string]int{"-v": 1, "-F": 1, "--indent": 1, "--arg": 2, "--argjson": 2, "--rawfile": 2, "--slurpfile": 2}
 
+func (in interpreter) isShell() bool { return strings.HasPrefix(in.names, "sh ") }
+
 func isOperand(argument string) bool { return !strings.HasPrefix(argument, "-") }
 
 // findInterpreter ignores a folder and a version, as in /usr/bin/python3.12.
@@ -119,7 +121,7 @@ func (a Action) validateCode(line []string) error {
 		if slots := Slots(code...); slots != nil && (isProgram || inline) {
 			return fmt.Errorf("%s would run the value of {%s} as code; keep the script fixed, and pass the value to it as an argument, as %s",
 				path.Base(line[i]), slots[0], in.example(slots[0]))
-		} else if inline && in.script == inFile {
+		} else if inline && in.isShell() {
 			i += len(code) + 1 // What follows a shell's script is the name that it runs under.
 		}
 	}

@@ -67,6 +67,7 @@ func TestCodeNamesWrappedProgramsAndScripts(t *testing.T) {
 		"env|A=b|timeout|5|bash|-e|/srv/a.sh|/x": "env timeout bash /srv/a.sh",
 		"env|-i|/srv/deploy":                     "env /srv/deploy",
 		"env|-u|NAME|python3|/srv/a.py":          "env python3 /srv/a.py",
+		"perl|-ne|/error/ and print":             "perl",
 		"npx|-y|tool":                            "npx",
 		`sh|-c|/srv/a.sh "$1"|sh|/srv/data`:      "sh /srv/a.sh",
 	} {

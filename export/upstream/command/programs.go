@@ -46,7 +46,7 @@ func Code(line []string) (named, scripts []string) {
 		}
 		code, inline := in.code(line[i+1:])
 		for _, argument := range code {
-			if found := leadingPath.FindStringSubmatch(argument); inline && found != nil {
+			if found := leadingPath.FindStringSubmatch(argument); inline && in.isShell() && found != nil {
 				scripts = append(scripts, found[1])
 			} else if !inline && path.IsAbs(argument) {
 				scripts = append(scripts, argument)
