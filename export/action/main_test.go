@@ -34,7 +34,7 @@ func newRig(t *testing.T, table string, variables ...string) *rig {
 	t.Parallel()
 	r := &rig{t: t, dir: dt.TempDir(t, dt.Self())}
 	r.Daemon = dt.New(t, dt.Self(), dt.Self(), r.config(table))
-	r.Wrap = []string{"env"}
+	r.Wrap = []string{"env", "TMPDIR=" + r.dir} // An upstream that is killed leaves its temporary folder.
 	for _, variable := range variables {
 		r.Wrap = append(r.Wrap, strings.ReplaceAll(variable, "DIR/", r.dir+"/"))
 	}

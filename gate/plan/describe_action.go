@@ -49,10 +49,9 @@ func (p payload) describeAction(proposal gate.Proposal, changes []gate.Section, 
 		if err != nil {
 			return nil, nil, err
 		}
-		if since = fmt.Sprintf(" against the last one applied (%.8s, %s)", last.ID, last.Updated.Format("Jan 2")); !slices.Equal(earlier.Action.Run, p.Action.Run) {
-			since += ", which had another command line"
-		} else if len(members(p.Arguments)) > len(p.Action.Inputs) {
-			since += " with this command"
+		when := fmt.Sprintf("(%.8s, %s)", last.ID, last.Updated.Format("Jan 2"))
+		if since = " since this command was last applied " + when; !slices.Equal(earlier.Action.Run, p.Action.Run) {
+			since = " against the last one applied " + when + ", which had another command line"
 		}
 	}
 	var arguments []gate.Field
