@@ -34,7 +34,7 @@ var guards = []guard{
 	{3, "ended token proposes nothing", "gate/proposer.go", "err := a.admitted()", "err := error(nil)", "gate", "TestEndedTokenCommitsNothing"},
 	{3, "ended token claims nothing", "gate/effect.go", "cmp.Or(err, admit())", "cmp.Or(err)", "gate", "TestEndedTokenCommitsNothing"},
 	{3, "decisions say cooperative", "gate/change.go", "= c.gate.agents.cooperative() ||", "=", "daemon", "TestWhoCanApproveCannotBeAnAgent"},
-	{3, "HTTP caller's UID", adapterPackage + "/internal/loopback/guard.go", "!g.allowsCaller(r)", "false", adapterPackage, "TestHTTPAdmitsOnlyAllowedAccounts"},
+	{3, "HTTP caller's UID", adapterPackage + "/internal/loopback/guard.go", "!own && (err != nil || !slices.Contains(g.Users, uid))", "!own && false && slices.Contains(g.Users, uid)", adapterPackage, "TestHTTPAdmitsOnlyAllowedAccounts"},
 
 	{4, "digest matches", "gate/decide.go", "s.Payload.Digest != t.Digest", "false", "daemon", "TestDecisionNamesTheDigest"},
 	{4, "digest again in the commit", "gate/decide.go", "p.Payload.Digest != s.Payload.Digest", "false", "gate", "TestDigestCountsInTheCommit"},
