@@ -95,7 +95,7 @@ func startSupervisor() (*supervisor, error) {
 	defer errWrite.Close()
 	s.stdout, s.stderr = outRead, errRead
 	// This path still leads to the same program after an upgrade has replaced its file.
-	s.cmd = &exec.Cmd{Path: "/proc/self/exe", Args: []string{os.Args[0], supervisorFlag}, Env: []string{}, Stdin: theirs, Stdout: outWrite, Stderr: errWrite}
+	s.cmd = &exec.Cmd{Path: "/proc/self/exe", Args: []string{os.Args[0], supervisorFlag}, Stdin: theirs, Stdout: outWrite, Stderr: errWrite}
 	if err = errors.Join(errOut, errErr); err == nil {
 		err = s.cmd.Start()
 	}

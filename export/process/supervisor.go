@@ -52,7 +52,7 @@ func SuperviseIfAsked() {
 
 // supervise runs a command, and returns when all of its processes are gone.
 func supervise(ctx context.Context, c Command) (r result) {
-	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Dir: c.Dir, Stdout: os.Stdout, Stderr: os.Stderr}
+	cmd := &exec.Cmd{Path: c.Path, Args: c.Args, Dir: c.Dir, Env: []string{}, Stdout: os.Stdout, Stderr: os.Stderr}
 	for _, variable := range c.Env {
 		cmd.Env = append(cmd.Env, string(variable))
 	}

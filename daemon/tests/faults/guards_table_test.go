@@ -109,7 +109,8 @@ var guards = []guard{
 	{9, "refusal budget", "daemon/refusals.go", "!b.Allow()", "false", "daemon", "TestRefusalsAreLoggedWithinABudget"},
 
 	{11, "replies are masked", upstreamPackage + "/internal/serve/respond.go", "r.secrets.JSON(result)", "result, error(nil)", upstreamPackage, "TestSecretIsMaskedInAllThatLeavesTheUnit"},
-	{11, "standard error is masked", upstreamPackage + "/internal/serve/serve.go", "u.secrets.Copy(u.stderr, stderr)", "_, _ = io.Copy(u.stderr, stderr)", upstreamPackage, "TestSecretIsMaskedInAllThatLeavesTheUnit"},
+	{11, "an action's output is masked", "export/action/upstream.go", "masker: masker,", "masker: mask.New(),", "export/action", "TestEnvironmentIsFixedAndSecretsAreMasked"},
+	{11, "standard error is masked", upstreamPackage + "/internal/serve/serve.go", "u.Masker.Copy(u.stderr, stderr)", "_, _ = io.Copy(u.stderr, stderr)", upstreamPackage, "TestSecretIsMaskedInAllThatLeavesTheUnit"},
 	{11, "mask is not written back", upstreamPackage + "/internal/serve/serve.go", "placeholder.Contains(string(r.Arguments))", "false", upstreamPackage, "TestMaskIsNeverWrittenBack"},
 	{11, "git token is masked", upstreamPackage + "/internal/serve/config.go", "os.Getenv(address.SecretEnv)", `""`, "export/git", "TestTokenStaysInTheUpstream"},
 	{11, "errors name no command", upstreamPackage + "/internal/mcpclient/client.go", "return nil, serve.ErrSeeLog", "return nil, err", "daemon", "TestOnlyTheOwnerLearnsAnUpstreamsAddress"},
