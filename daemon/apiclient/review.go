@@ -16,6 +16,14 @@ import (
 // restTitle heads the part of a payload that the daemon's sections leave out.
 const restTitle = "Also in the payload"
 
+// complete fetches what a review names, and resolves it. It passes an error through.
+func (c *Reviewer) complete(ctx context.Context, r api.Review, err error) (api.Review, error) {
+	if err == nil {
+		err = c.fetchContents(ctx, &r)
+	}
+	return resolve(r, err)
+}
+
 // fetchContents adds the values that the daemon leaves out of a review, because they can be large.
 func (c *Reviewer) fetchContents(ctx context.Context, r *api.Review) error {
 	for _, v := range gate.Values(r.Sections) {

@@ -45,19 +45,13 @@ func (c *Reviewer) ListUnclaimed(ctx context.Context, cursor string, limit int) 
 // Review returns a proposal with its sections, whose values are read here from bytes that have their digests.
 func (c *Reviewer) Review(ctx context.Context, id string) (api.Review, error) {
 	r, err := get[api.Review](ctx, c.client, proposalPath(id), nil)
-	if err == nil {
-		err = c.fetchContents(ctx, &r)
-	}
-	return resolve(r, err)
+	return c.complete(ctx, r, err)
 }
 
 // Preview returns what an edit would approve, and changes nothing.
 func (c *Reviewer) Preview(ctx context.Context, id string, e api.Edit) (api.Review, error) {
 	r, err := post[api.Review](ctx, c.client, idempotent(proposalPath(id)+"/preview", nil), e)
-	if err == nil {
-		err = c.fetchContents(ctx, &r)
-	}
-	return resolve(r, err)
+	return c.complete(ctx, r, err)
 }
 
 // Decide applies a verb to the payload that digest names.

@@ -89,28 +89,17 @@ func (u *Upstream) CheckAccess(r wire.Request) error {
 }
 
 func (u *Upstream) usable(r wire.Request, a command.Action) error {
-	for _, line := range [][]string{a.Run, a.Preview, a.Check} {
-		if len(line) == 0 {
-			continue
-		} else if _, err := u.locate(r, line); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := u.locate(r, a.Run, a.Preview, a.Check)
+	return err
 }
 
-// locate returns the path of a command line's program, if that is safe to run and has its secrets.
-func (u *Upstream) locate(r wire.Request, line []string) (string, error) {
+// locate returns the path of the first command line's program, if all the lines and what they need are safe to run, and the secrets are there.
+func (u *Upstream) locate(r wire.Request, lines ...[]string) (string, error) {
 	checker := program.Checker{Path: u.env["PATH"], Trusted: []uint32{uint32(os.Geteuid())}}
 	if r.Owner != nil {
 		checker.Trusted = append(checker.Trusted, *r.Owner)
 	}
-	for needed := range slices.Chunk(u.needs, 1) {
-		if _, err := checker.Check(needed); err != nil {
-			return "", err
-		}
-	}
-	files, err := checker.Check(line)
+	files, err := checker.Check(lines, u.needs)
 	if err != nil {
 		return "", err
 	}

@@ -46,12 +46,6 @@ func (u *Upstream) resolve(ctx context.Context, p *payload) error {
 	return u.refused(err)
 }
 
-// argument returns one member of the arguments, or nil.
-func argument(arguments jsontext.Value, name string) jsontext.Value {
-	_, value := without(arguments, name)
-	return value
-}
-
 // fileArgument returns the zero value for an argument that is not a file.
 func fileArgument(arguments jsontext.Value, name string) (f api.File) {
 	_ = json.Unmarshal(argument(arguments, name), &f)
@@ -140,15 +134,19 @@ func (u *Upstream) judgeExit(ctx context.Context, p payload, status int, open ga
 	if status != 0 {
 		return e.of(gate.Outcome{State: gate.Failed, Code: CodeUpstreamError, Message: fmt.Sprint("the program ended with exit status ", status)})
 	}
+	o := gate.Outcome{State: gate.Applied}
 	switch err := u.verifyAction(ctx, p, open); {
+	case err == nil:
+		o.Verified = true
 	case errors.Is(err, gate.ErrNoReadBack):
-		return e.of(gate.Outcome{State: gate.Applied, Message: "the program succeeded, and the action has no check"})
-	case err != nil && gate.Refusal(err).Code == gate.CodeUnavailable:
-		return e.of(gate.Outcome{State: gate.Applied, Message: "the program succeeded, but " + err.Error()})
-	case err != nil:
-		return e.of(gate.Outcome{State: gate.Applied, Code: gate.CodeChecksFailed, Message: "the program succeeded, but " + err.Error()})
+		o.Message = "the program succeeded, and the action has no check"
+	default:
+		// A check that could not run has not failed.
+		if o.Message = "the program succeeded, but " + err.Error(); gate.Refusal(err).Code != gate.CodeUnavailable {
+			o.Code = gate.CodeChecksFailed
+		}
 	}
-	return e.of(gate.Outcome{State: gate.Applied, Verified: true})
+	return e.of(o)
 }
 
 // verifyAction returns nil if the action's check passes, and any value that its write table names reads back.

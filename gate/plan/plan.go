@@ -62,11 +62,7 @@ func parse(stored gate.Payload) (p payload, err error) {
 		p.After, err = stored.Load(gate.Stored{Digest: p.AfterDigest})
 	}
 	if p.AfterArgument != "" {
-		for _, m := range members(p.Arguments) {
-			if m.name == p.AfterArgument {
-				p.After = m.value
-			}
-		}
+		p.After = argument(p.Arguments, p.AfterArgument)
 	}
 	return p, err
 }

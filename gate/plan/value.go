@@ -146,6 +146,16 @@ func without(object jsontext.Value, name string) (rest, value jsontext.Value) {
 	return fmt.Appendf(nil, "{%s}", bytes.Join(kept, []byte(","))), value
 }
 
+// argument returns one member of the arguments, or nil.
+func argument(arguments jsontext.Value, name string) jsontext.Value {
+	for _, m := range members(arguments) {
+		if m.name == name {
+			return m.value
+		}
+	}
+	return nil
+}
+
 // longestInline is the most that a value may take up and still be shown on one line with another.
 const longestInline = 80
 

@@ -26,23 +26,32 @@ type Checker struct {
 	Trusted []uint32
 }
 
-// Check refuses a command line unless only root and the trusted accounts can change its program, any
-// program that this wraps, its script and their interpreters. It returns the paths of them all, the program's first.
-func (c Checker) Check(line []string) (files []string, err error) {
-	programs, scripts := command.Code(line)
+// Check refuses command lines unless only root and the trusted accounts can change their programs, any program that
+// those wrap, their scripts, the needed programs, and the interpreters of them all. It returns their paths, the first program's first.
+func (c Checker) Check(lines [][]string, needed []string) (files []string, err error) {
+	var programs, scripts []string
+	for _, line := range lines {
+		if len(line) > 0 {
+			named, given := command.Code(line)
+			programs, scripts = append(programs, named...), append(scripts, given...)
+		}
+	}
+	programs = append(programs, needed...)
 	for i := 0; i < len(programs); i++ {
 		path, err := c.find(programs[i])
 		if err != nil {
 			return nil, err
 		}
-		if first := firstLine(path); strings.HasPrefix(first, "\uFEFF#!") {
+		if slices.Contains(files, path) {
+			continue
+		}
+		first := firstLine(path)
+		if strings.HasPrefix(first, "\uFEFF#!") {
 			return nil, fmt.Errorf("cannot run %s: it starts with a byte order mark; save it as UTF-8 without one", path)
 		} else if first != "" && !strings.HasPrefix(first, "#!") && utf8.ValidString(first) && !strings.Contains(first, "\x00") {
 			return nil, fmt.Errorf("cannot run %s: it is text, and names no interpreter; start it with a line such as #!/bin/sh", path)
 		}
-		if !slices.Contains(files, path) {
-			files, programs = append(files, path), append(programs, Interpreters(path)...)
-		}
+		files, programs = append(files, path), append(programs, interpretersIn(first)...)
 	}
 	files = append(files, scripts...)
 	for _, path := range files {
@@ -83,8 +92,10 @@ func firstLine(path string) string {
 }
 
 // Interpreters returns the programs that a script's first line names.
-func Interpreters(path string) []string {
-	line, ok := strings.CutPrefix(firstLine(path), "#!")
+func Interpreters(path string) []string { return interpretersIn(firstLine(path)) }
+
+func interpretersIn(first string) []string {
+	line, ok := strings.CutPrefix(first, "#!")
 	// A CR is part of the name, to the kernel.
 	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' || r == '\n' })
 	if !ok || len(words) == 0 {

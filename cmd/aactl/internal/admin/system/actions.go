@@ -22,14 +22,9 @@ func (t *Table) Programs(owner Account, writable []string) (files []string, err 
 	for _, name := range slices.Sorted(maps.Keys(t.Actions)) {
 		lines = append(lines, t.Actions[name].Run, t.Actions[name].Preview, t.Actions[name].Check)
 	}
-	lines = slices.AppendSeq(lines, slices.Chunk(t.Needs, 1))
 	checker := program.Checker{Path: cmp.Or(t.Env["PATH"], Path), Trusted: []uint32{owner.UID}}
-	for _, line := range slices.DeleteFunc(lines, func(line []string) bool { return len(line) == 0 }) {
-		found, err := checker.Check(line)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, found...)
+	if files, err = checker.Check(lines, t.Needs); err != nil {
+		return nil, err
 	}
 	for _, file := range files {
 		for _, dir := range writable {
