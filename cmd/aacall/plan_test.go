@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -51,6 +52,21 @@ func TestNotApproved(t *testing.T) {
 	_, err = r.agent.Withdraw(t.Context(), c.planID())
 	dt.Must(t, err)
 	c.ends(exitNotApproved, "was withdrawn")
+
+	hold := r.write("hold", "")
+	defer os.Remove(hold)
+	running, queued := r.start("ops", "hold", "while="+hold), r.start("ops", "hold", "while=c")
+	for _, id := range []string{running.planID(), queued.planID()} {
+		_, err = r.Reviewer.NoWait().Decide(t.Context(), api.Approve, id, r.Review(id).Digest)
+		dt.Must(t, err)
+	}
+	r.DecideID(api.Revoke, queued.planID())
+	queued.ends(exitNotApproved, "revoked by the owner")
+	dt.Must(t, os.Remove(hold))
+	running.ends(0)
+
+	r.Reload("ttl = \"1ms\"\n" + actions)
+	r.start("ops", "hold", "while=d").ends(exitNotApproved, "expired before an approval")
 }
 
 func TestPlanOutlivesTheCommand(t *testing.T) {
@@ -85,4 +101,17 @@ func TestPlanOutlivesTheCommand(t *testing.T) {
 	dt.Eventually(t, "output while it runs", func() bool { return strings.Contains(c.read("stdout"), "started") })
 	r.Decide(api.Cancel, p.Proposal)
 	c.ends(exitUnknown, "unknown outcome", "aactl reconcile "+p.ID)
+}
+
+func TestMakeStopsUnlessThePlanIsApplied(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, actions)
+	for status, output := range map[exit]string{0: "replicas: 2\nto prod\nshipped\n", 2: "replicas: 2\nto prod\n"} {
+		c := r.command()
+		r.write("Makefile", fmt.Sprintf("ship:\n\t@%s ops deploy env=prod manifest=site.yaml exit=%d\n\t@echo shipped\n", c.Path, status))
+		c.Path, c.Args = dt.NeedProgram(t, "make"), []string{"make"}
+		dt.Must(t, c.Start())
+		r.DecideID(api.Approve, c.planID())
+		want(t, "what make printed", c.ends(status), output)
+	}
 }

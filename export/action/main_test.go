@@ -12,12 +12,16 @@ import (
 
 	"agentapprovals/daemon/api"
 	dt "agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/export/process"
 	"agentapprovals/gate"
 )
 
 var ctx = context.Background()
 
-func TestMain(m *testing.M) { os.Exit(dt.Main(m)) }
+func TestMain(m *testing.M) {
+	process.SuperviseIfAsked() // Some tests start an upstream in this process.
+	os.Exit(dt.Main(m))
+}
 
 // rig is a daemon with one agent, and the upstream "ops".
 type rig struct {

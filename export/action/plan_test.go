@@ -1,6 +1,8 @@
 package action_test
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +11,10 @@ import (
 
 	"agentapprovals/daemon/api"
 	dt "agentapprovals/daemon/tests/daemontest"
+	"agentapprovals/export/action"
+	"agentapprovals/export/mask"
+	"agentapprovals/export/upstream/command"
+	"agentapprovals/export/upstream/wire"
 	"agentapprovals/gate"
 )
 
@@ -100,6 +106,22 @@ func TestAgentCanNameOnlyItsOwnUploads(t *testing.T) {
 	wantRefusal(t, r.try("propose_deploy", `{"manifest":`+theirs+`}`), gate.CodeNotFound, "no upload")
 	wantRefusal(t, r.try("propose_deploy", `{"manifest":"/etc/passwd"}`), gate.CodeInvalid, "must be a file")
 	want(t, "the previews", r.get("previews"), "")
+}
+
+func TestFileThatDoesNotHaveItsDigestIsNotRun(t *testing.T) {
+	t.Parallel()
+	read := command.Action{Run: []string{"/bin/cat", "{f}"}, Params: map[string]command.Param{"f": {Type: command.File}}}
+	u, err := action.Start(wire.Address{Actions: map[string]command.Action{"show": read}}, nil, mask.New(), t.Logf)
+	dt.Must(t, err)
+	defer u.Close()
+	stream, sender, err := os.Pipe()
+	dt.Must(t, err)
+	defer stream.Close()
+	_, err = sender.WriteString("replaced")
+	dt.Must(t, errors.Join(err, sender.Close()))
+	approved := api.File{Digest: gate.Digest([]byte("approved")), Size: 8}
+	_, err = u.Read(ctx, wire.Request{Tool: "show", Arguments: []byte(`{"f":` + toJSON(approved) + `}`), Stream: stream})
+	wantIn(t, fmt.Sprint(err), "does not have its digest")
 }
 
 func TestInputIsComparedWithTheLastOneAppliedToTheSameTarget(t *testing.T) {

@@ -103,6 +103,9 @@ func TestKillOfAnyProcessRepeatsNothing(t *testing.T) {
 	for depth, victim := range []string{"the program", "its supervisor", "the upstream", "the daemon"} {
 		t.Run(victim, func(t *testing.T) {
 			r := newTreeRig(t)
+			if victim == "the daemon" {
+				r.put("stubborn", "") // It outlasts the restart, so the next plan has to wait for it.
+			}
 			p, next := r.propose("slow", "{}"), r.propose("slow", `{"n":2}`)
 			r.start(p)
 			pids := strings.Fields(r.get("pids"))

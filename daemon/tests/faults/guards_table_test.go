@@ -46,6 +46,9 @@ var guards = []guard{
 	{4, "one spelling of a key", "gate/plan/spelling.go", `other != ""`, "false", "daemon", "TestKeyInAnotherCaseIsInvalidAtAnyDepth"},
 	{4, "plan fingerprint", "gate/plan/execute.go", "now != p.Fingerprint", "false", "daemon", "TestDriftMakesNoCall"},
 	{4, "action is in the fingerprint", "gate/plan/draft.go", "cmp.Or(u.Actions[tool].Digest, u.Address)", `cmp.Or("")`, "export/action", "TestChangeToAnActionStopsOnlyItsOwnPlans"},
+	{4, "file has its digest", "export/action/run.go", "hex.EncodeToString(sum.Sum(nil)) != want.Digest", `hex.EncodeToString(nil) != ""`, "export/action", "TestFileThatDoesNotHaveItsDigestIsNotRun"},
+	{4, "an edit keeps the files", "gate/plan/plan.go", "!slices.Equal(u.files(", "false && slices.Equal(u.files(", "export/action", "TestEditAndRenewalPreviewAgainAndKeepTheFile"},
+	{4, "nobody else owns the program", "export/action/program/program.go", "uid != 0 &&", "false &&", "export/action", "TestProgramThatOthersCouldChangeDoesNotRun"},
 	{4, "value is no option", "export/upstream/command/slot.go", `strings.HasPrefix(value, "-")`, "false", "export/action", "TestNoValueChangesTheNumberOrTheMeaningOfTheArguments"},
 	{4, "slot is no code", "export/upstream/command/action.go", "a.validateCode(line)", "nil", "export/upstream/command", "TestSlotThatWouldBeCodeIsRefused"},
 	{4, "nobody else writes the program", "export/action/program/program.go", "&0o022 != 0", "&0 != 0", "export/action", "TestProgramThatOthersCouldChangeDoesNotRun"},
@@ -65,6 +68,7 @@ var guards = []guard{
 	{5, "form is escaped", adapterFolder + "form.go", "escape.Line(line)", "line", adapterPackage, "TestFormDecides"},
 
 	{6, "steps follow the table", "gate/change.go", "allow(*p, s.event, s.by.Role, s.to)", "error(nil)", "daemon", "TestDecisionNamesTheDigest"},
+	{6, "an action waits for the last one's processes", "export/process/supervisor.go", "lock(ctx, c.Lock)", `lock(ctx, "")`, "export/action", "TestKillOfAnyProcessRepeatsNothing"},
 	{6, "compare and swap", "store/tx.go", "AND last_event = ?", "AND ?", "store", "TestSwapNeedsTheStoredVersion"},
 	{6, "deadline in the commit", "gate/change.go", "p.overdue(c.now)", "false", "gate", "TestDeadlineCountsInTheCommit"},
 	{6, "checks at the claim", "gate/export.go", "kind.Check(payload).Err()", "kind.Check(payload)[:0].Err()", "daemon", "TestChecksRunAgainAtClaim"},

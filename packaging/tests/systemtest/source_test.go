@@ -38,6 +38,7 @@ func TestMakeInstall(t *testing.T) {
 	m.Must(t, Owner, "umask 077; git clone -q file:///srv/project.git; "+inClone+"make install VERSION="+Version)
 	wantInstalled(t, m, "/usr/local", Version)
 	m.prints(t, Owner, inClone+"find . ! -user owner; git status --short", "")
+	m.prints(t, Owner, "sudo aactl upstream add ads --recipe adsandbox >/dev/null; aactl upstream list --json | jq -r '.[].name'; sudo aactl upstream remove ads >/dev/null", "ads")
 	g := installedGate{m}
 	approved, pending := g.propose(t, "Approved"), g.propose(t, "Pending")
 	file := g.export(t, approved)
