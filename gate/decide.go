@@ -12,8 +12,8 @@ const MaxReasonBytes = maxMessage
 // Target is what a decision is about: a proposal, and the exact payload that the owner saw.
 type Target struct {
 	// ID may be a unique prefix.
-	ID     string
-	Digest string
+	ID     string `json:"proposalId"`
+	Digest string `json:"digest"`
 }
 
 // subject is a Target as it was found before the transaction.

@@ -44,9 +44,12 @@ const (
 
 // What happens beside proposals.
 const (
-	EventAgentAdded    EventType = "agent_added"
-	EventAgentRotated  EventType = "agent_rotated"
-	EventAgentRemoved  EventType = "agent_removed"
+	EventAgentAdded   EventType = "agent_added"
+	EventAgentRotated EventType = "agent_rotated"
+	EventAgentRemoved EventType = "agent_removed"
+	// EventGrantAdded stores a Grant, whose ID is its detail. EventGrantEnded has "ID: CAUSE" there.
+	EventGrantAdded    EventType = "grant_added"
+	EventGrantEnded    EventType = "grant_ended"
 	EventRead          EventType = "read"
 	EventToolsPinned   EventType = "tools_pinned"
 	EventToolsAccepted EventType = "tools_accepted"

@@ -9,11 +9,12 @@ type Section struct {
 	// Folded marks a section that is shown only on request, because it does not bear on the effect.
 	Folded bool `json:"folded,omitzero"`
 
-	Fields  []Field `json:"fields,omitempty"`
-	Text    *Value  `json:"text,omitzero"`
-	Before  *Value  `json:"before,omitzero"`
-	After   *Value  `json:"after,omitzero"`
-	Message string  `json:"message,omitempty"`
+	Fields  []Field   `json:"fields,omitempty"`
+	Rows    [][]Field `json:"rows,omitempty"`
+	Text    *Value    `json:"text,omitzero"`
+	Before  *Value    `json:"before,omitzero"`
+	After   *Value    `json:"after,omitzero"`
+	Message string    `json:"message,omitempty"`
 }
 
 // Warning returns a section that warns of something.
@@ -26,6 +27,8 @@ type SectionType string
 const (
 	// SectionFields has Fields.
 	SectionFields SectionType = "fields"
+	// SectionTable has Rows, each of which is one change. They have the same labels or names in the same order, which head the columns.
+	SectionTable SectionType = "table"
 	// SectionText has Text.
 	SectionText SectionType = "text"
 	// SectionDiff has Before and After. One of them is absent for a value that was added or removed.
@@ -59,7 +62,7 @@ type Value struct {
 func Values(sections []Section) (values []*Value) {
 	for _, s := range sections {
 		values = append(values, s.Text, s.Before, s.After)
-		for _, f := range s.Fields {
+		for _, f := range slices.Concat(s.Fields, slices.Concat(s.Rows...)) {
 			values = append(values, f.Name, f.Value)
 		}
 	}
@@ -106,4 +109,7 @@ const (
 	VerbAttest    Verb = "attest"
 	VerbAbandon   Verb = "abandon"
 	VerbRedact    Verb = "redact"
+	VerbUndo      Verb = "undo"
+	// VerbGrant is for a payload that is one call, from which a grant can be drawn.
+	VerbGrant Verb = "grant"
 )

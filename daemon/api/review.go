@@ -17,6 +17,8 @@ type Review struct {
 	Sections []gate.Section `json:"sections"`
 	// Verbs are what the owner can do with it now.
 	Verbs []Verb `json:"verbs"`
+	// Grant is the ID of the grant that approved it, if one did.
+	Grant string `json:"grant,omitempty"`
 	// CanDrift is whether to ask the drift route about it.
 	CanDrift bool `json:"canDrift,omitzero"`
 

@@ -29,6 +29,7 @@ const (
 type snapshot struct {
 	status  api.Status
 	entries []api.Proposal
+	grants  grantFeed
 	// touched holds the proposals that have changed. It is nil if any may have.
 	touched map[string]bool
 }
@@ -102,6 +103,9 @@ func follow(ctx context.Context, client *apiclient.Reviewer, send func(tea.Msg))
 
 func (f *feed) update(ctx context.Context, events []gate.Event) (s snapshot, err error) {
 	if f.status, err = f.client.Status(ctx); err != nil {
+		return s, err
+	}
+	if err = f.grants.update(ctx, f.client, events, f.stale); err != nil {
 		return s, err
 	}
 	f.touched = map[string]bool{}

@@ -48,6 +48,7 @@ type model struct {
 	// cancelLoad cancels what is being fetched for the selected proposal.
 	cancelLoad context.CancelFunc
 
+	overlay  overlay
 	mode     mode
 	barrier  inputBarrier
 	question question
@@ -111,7 +112,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.page.reason = m.text
 	}
 	if m.page != nil {
-		m.page.observe(m.room(), m.mode != helping)
+		m.page.observe(m.room(), m.mode != helping && m.overlay == nil)
 	}
 	at, rows := max(m.index(), 0), m.listRows()
 	m.first = max(min(m.first, at, len(m.entries)-rows), at-rows+1, 0)
@@ -119,6 +120,11 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (m *model) update(msg tea.Msg) tea.Cmd {
+	if m.overlay != nil {
+		if cmd, handled := m.overlay.update(msg); handled {
+			return cmd
+		}
+	}
 	switch msg := msg.(type) {
 	case tea.KeyPressMsg:
 		return m.press(msg)

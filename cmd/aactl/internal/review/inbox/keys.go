@@ -155,6 +155,10 @@ func (m *model) command(name string) tea.Cmd {
 		m.mode = helping
 	case "u":
 		return m.reviewUpstream()
+	case "m":
+		return m.offerGrant()
+	case "M":
+		return m.showGrants()
 	case "tab", "right", "J":
 		return m.move(1)
 	case "shift+tab", "left", "K":

@@ -47,7 +47,7 @@ func (m *model) room() int {
 	if m.style.Width < minWidth || m.height < minHeight {
 		return 0
 	}
-	room := m.height - frameRows - m.listRows() - len(m.warnings())
+	room := m.height - frameRows - m.listRows() - len(m.warnings()) - len(m.grantRows())
 	if m.page != nil && m.page.canDrift() {
 		room--
 	}
@@ -79,13 +79,16 @@ func (m *model) rows() []string {
 	if m.room() == 0 {
 		return []string{s.Row(render.Warn, "Too small"), s.Row(render.Plain, fmt.Sprintf("Needs %dx%d", minWidth, minHeight)), s.Row(render.Quiet, "q quit")}
 	}
+	if m.overlay != nil {
+		return m.overlay.rows()
+	}
 	rows, now := make([]string, 1+m.listRows(), m.height), time.Now()
 	rows[0] = s.Row(render.Bar, m.heading())
 	for i := range min(m.listRows(), len(m.entries)-m.first) {
 		p := m.entries[m.first+i]
 		rows[1+i] = s.Entry(p, m.entries, p.ID == m.selected.ID, now)
 	}
-	rows = slices.Concat(rows, m.warnings(), m.body())
+	rows = slices.Concat(rows, m.warnings(), m.grantRows(), m.body())
 	rows = append(rows, make([]string, m.height-len(rows))...)
 	line, keys := m.footer()
 	rows[m.height-2], rows[m.height-1] = s.Row(line.tone, line.text), s.Row(render.Bar, " "+keys)
