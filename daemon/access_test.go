@@ -26,6 +26,7 @@ type access struct {
 
 var (
 	digestBody = `{"digest":"DIGEST"}`
+	termsBody  = `{"agent":"a","upstream":"none","tool":"set","when":"true","seconds":60,"uses":1}`
 	editBody   = `{"digest":"DIGEST","content":"` + base64.StdEncoding.EncodeToString([]byte(dt.Document("Edited"))) + `"}`
 
 	agentAccess = map[string]access{
@@ -78,6 +79,12 @@ var (
 		"GET /v1/upstreams/{name}":          {},
 		"GET /v1/upstreams/{name}/access":   {},
 		"POST /v1/upstreams/{name}/accept":  {body: digestBody, own: gate.CodeWrongState},
+		"GET /v1/grants":                    {},
+		"GET /v1/grants/{id}":               {own: gate.CodeNotFound},
+		"POST /v1/grants/preview":           {body: termsBody, own: gate.CodeNotFound},
+		"POST /v1/grants":                   {body: termsBody, own: gate.CodeNotFound},
+		"POST /v1/grants/{id}/revoke":       {own: gate.CodeNotFound},
+		"POST /v1/grants/revoke":            {},
 		"GET /v1/agents":                    {},
 		"POST /v1/agents":                   {body: `{"name":"new","uid":61100,"tokenHash":"` + gate.Digest([]byte("1")) + `"}`},
 		"POST /v1/agents/{name}/rotate":     {body: `{"tokenHash":"` + gate.Digest([]byte("2")) + `"}`},

@@ -65,6 +65,7 @@ func Open(layout api.Layout, log *slog.Logger) (*Daemon, error) {
 		return nil, errors.Join(err, d.store.Close())
 	}
 	d.upstreams.gate = d.gate
+	d.gate.CheckGrants()
 	d.refusals = &refusals{log: log, note: d.gate.Note}
 	return d, nil
 }

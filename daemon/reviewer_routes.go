@@ -37,6 +37,13 @@ var reviewerRoutes = []route[owner]{
 	{"POST /v1/proposals/{id}/redact", nil, owner.redact},
 	{"POST /v1/prune", nil, owner.prune},
 
+	{"GET /v1/grants", []string{"state"}, owner.grants},
+	{"GET /v1/grants/{id}", nil, owner.grant},
+	{"POST /v1/grants/preview", nil, owner.previewGrant},
+	{"POST /v1/grants", nil, owner.addGrant},
+	{"POST /v1/grants/{id}/revoke", nil, owner.revokeGrants},
+	{"POST /v1/grants/revoke", nil, owner.revokeGrants},
+
 	{"GET /v1/agents", nil, owner.agents},
 	{"POST /v1/agents", nil, owner.addAgent},
 	{"POST /v1/agents/{name}/rotate", nil, owner.rotateAgent},
@@ -104,7 +111,7 @@ func (o owner) review(r *request) (any, error) { return review(o.reviewer.Review
 
 func review(v gate.Review, err error) (any, error) {
 	out := api.Review{
-		Proposal: api.NewProposal(v.View), Sections: v.Sections, Verbs: v.Verbs, CanDrift: v.CanDrift, Checks: v.Checks,
+		Proposal: api.NewProposal(v.View), Sections: v.Sections, Verbs: v.Verbs, CanDrift: v.CanDrift, Grant: v.Grant, Checks: v.Checks,
 		Editable: string(v.Editable), EditFormat: v.EditFormat, Attachments: v.Attachments, Contents: map[string]string{},
 	}
 	for digest, content := range v.Contents {

@@ -67,7 +67,7 @@ func (us *upstreams) newPool(name string, address upstream.Address, shared bool)
 		Address: address, Dial: us.dialer(name), Shared: shared,
 		Pin: func(seen []gate.Pin) (map[string]string, error) { return us.gate.Pin(name, seen) },
 		Warn: func() {
-			if logged.Allow() {
+			if us.gate.CheckGrants(); logged.Allow() {
 				_ = us.gate.NoteWaiting(name)
 			}
 		},

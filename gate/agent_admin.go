@@ -65,7 +65,7 @@ func (r *Reviewer) RemoveAgent(name string) (Agent, error) {
 		old.revoke()
 		open, err := c.Proposals(Query{AgentID: old.ID, Expirable: true, Limit: math.MaxInt32})
 		for i := 0; err == nil && i < len(open); i++ {
-			err = c.closeOrphan(&open[i], r.actor)
+			err = c.turnDown(&open[i], r.actor, "its agent was removed")
 		}
 		if err != nil {
 			return old.Agent, err
@@ -74,9 +74,8 @@ func (r *Reviewer) RemoveAgent(name string) (Agent, error) {
 	})
 }
 
-// closeOrphan closes an open proposal of an agent that is being removed.
-func (c *change) closeOrphan(p *Proposal, by Actor) error {
-	const reason = "its agent was removed"
+// turnDown rejects or revokes an open proposal, as part of a wider decision that must not fail because of it.
+func (c *change) turnDown(p *Proposal, by Actor, reason string) error {
 	s := step{event: EventRejected, by: by, to: Rejected, detail: reason, set: func(next *Proposal, _ Stored) {
 		next.Reason, next.Code, next.Message = reason, "", ""
 	}}
@@ -115,7 +114,8 @@ func (c *change) setToken(event EventType, by Actor, a Agent, old string) error 
 }
 
 func (c *change) removeAgent(by Actor, a Agent) error {
-	return cmp.Or(c.DeleteAgent(a.ID), c.EndToken(a.TokenHash, ""), c.recordAgent(EventAgentRemoved, by, a))
+	grants := c.gate.grants.where(func(grant *loadedGrant) bool { return grant.Agent == a.Name })
+	return cmp.Or(c.endGrants(grants, by, GrantAgentRemoved), c.DeleteAgent(a.ID), c.EndToken(a.TokenHash, ""), c.recordAgent(EventAgentRemoved, by, a))
 }
 
 func (c *change) recordAgent(event EventType, by Actor, a Agent) error {

@@ -21,15 +21,20 @@ type Record struct {
 	// Stored and its last event come with the event that proposed it.
 	Stored *Proposal `json:"stored,omitzero"`
 	Last   *Event    `json:"last,omitzero"`
+	// Mismatch says why a plan that a grant approved is outside its tool or condition, which only the daemon can evaluate.
+	Mismatch string `json:"mismatch,omitempty"`
 }
 
 // Audit returns a page of records, which is empty at the end of the log.
 func (r *Reviewer) Audit(after int64) ([]Record, error) {
 	events, err := r.gate.store.Events(EventQuery{After: after, Limit: auditPage})
 	var records []Record
+	grants := map[string]*loadedGrant{}
 	for size := 0; err == nil && len(records) < len(events) && size < auditPageBytes; {
 		var record Record
-		record, err = r.record(events[len(records)])
+		if record, err = r.record(events[len(records)]); err == nil && record.Event.Via == ViaGrant {
+			record.Mismatch, err = r.gate.checkUse(record.Event, grants)
+		}
 		records, size = append(records, record), size+len(record.Attachment)
 	}
 	return records, err

@@ -111,7 +111,10 @@ func (c *change) step(p *Proposal, s step) error {
 	for i := 0; err == nil && i < len(s.attachments); i++ {
 		err = c.attach(*p, s.by, s.attachments[i])
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.updateObjections(*p, s)
 }
 
 // clearCause drops what a start has said about a proposal that it put back to pending.

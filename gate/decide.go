@@ -100,17 +100,20 @@ func (r *Reviewer) approve(s subject, payload []byte, option string, before ...s
 	if err := s.checkOption(payload, option); err != nil {
 		return View{}, err
 	}
-	approval := step{event: EventApproved, to: Approved, detail: option, set: func(next *Proposal, _ Stored) {
-		next.Expirable, next.Choice, next.Charge = s.kind.Traits().Trigger != ByAgent, option, 0
-		next.Code, next.Message = "", ""
-	}}
 	return r.decideIn(s, func(c *change, p *Proposal) error {
-		err := c.steps(p, r.actor, append(before, approval)...)
+		err := c.steps(p, r.actor, append(before, approval(s.kind.Traits().Trigger, option))...)
 		if effect, ok := s.kind.(QueuedEffect); ok && err == nil {
 			err = c.enqueue(effect.Queue(payload), *p)
 		}
 		return err
 	})
+}
+
+func approval(trigger Trigger, option string) step {
+	return step{event: EventApproved, to: Approved, detail: option, set: func(next *Proposal, _ Stored) {
+		next.Expirable, next.Choice, next.Charge = trigger != ByAgent, option, 0
+		next.Code, next.Message = "", ""
+	}}
 }
 
 // checkOption refuses a bare yes to a question, and an option that was not offered.

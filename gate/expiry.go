@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"sync"
 	"time"
 )
@@ -44,6 +45,8 @@ func (g *Gate) sweep() {
 	for failing := false; ; {
 		g.alarm.set(time.Time{})
 		sleep, err := g.expireDue()
+		untilGrant, errGrants := g.expireGrants()
+		sleep, err = min(sleep, untilGrant), cmp.Or(err, errGrants)
 		if err != nil && !failing {
 			g.log.Error("cannot record an expiry, and will keep trying", "error", err)
 		}

@@ -36,6 +36,7 @@ type Gate struct {
 	log      *slog.Logger
 	policy   atomic.Pointer[Policy]
 	agents   agentRegistry
+	grants   grantSet
 	notifier notifier
 	alarm    alarm
 	reported Head
@@ -63,6 +64,9 @@ func Open(store Store, policy Policy, log *slog.Logger) (*Gate, error) {
 	if err := g.agents.load(store); err != nil {
 		return nil, fmt.Errorf("cannot read the agents: %w", err)
 	}
+	if err := g.recoverGrants(); err != nil {
+		return nil, fmt.Errorf("cannot read the grants: %w", err)
+	}
 	if err := g.recoverRunning(); err != nil {
 		return nil, fmt.Errorf("cannot record interrupted work: %w", err)
 	}
@@ -79,7 +83,10 @@ func Open(store Store, policy Policy, log *slog.Logger) (*Gate, error) {
 }
 
 // Configure puts a new policy in force.
-func (g *Gate) Configure(policy Policy) { g.policy.Store(&policy) }
+func (g *Gate) Configure(policy Policy) {
+	g.policy.Store(&policy)
+	g.CheckGrants()
+}
 
 // Drain refuses new claims, and returns when claimed work is finished. The gate serves all else meanwhile.
 func (g *Gate) Drain() { g.runs.drain() }

@@ -1,6 +1,9 @@
 package gate
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // ViaGrant marks an approval that a grant gave. The event's detail is the grant's ID.
 const ViaGrant = "grant"
@@ -50,3 +53,49 @@ const (
 	GrantOwnerChanged GrantEnd = "the gate has another owner"
 	GrantRestored     GrantEnd = "the database was restored"
 )
+
+// Grantable is implemented by the kind whose proposals a grant can approve.
+type Grantable interface {
+	QueuedEffect
+	// Bind checks terms against the destination as an agent has it now, and gives them their fingerprint. It returns a Grant's Config.
+	Bind(ctx context.Context, terms *Terms, agent int64) (config string, err error)
+	// Stands reports whether a grant's tool is as it was, as far as is known without asking the destination.
+	Stands(Grant) bool
+	Compile(when string) (Condition, error)
+	// Call reads a payload, and fails for one that is not a single call.
+	Call(Payload) (Call, error)
+	// Likenesses returns digests that a payload shares with those that would do the same.
+	Likenesses(payload []byte) []string
+}
+
+// Condition is a grant's condition, as its kind has compiled it.
+type Condition any
+
+// Call is a payload, as a grant sees it.
+type Call struct {
+	Upstream, Tool, Fingerprint string
+	// Satisfies returns nil if a condition holds, and else why not.
+	Satisfies func(Condition) error
+}
+
+func (t Terms) check() error {
+	switch {
+	case t.Seconds < 1 || t.Seconds > MaxGrantTime.Seconds():
+		return Errorf(CodeInvalid, "a grant lasts from a second to 7 days")
+	case t.Uses < 1:
+		return Errorf(CodeInvalid, "a grant has at least one use")
+	case len(t.When) > MaxConditionBytes:
+		return Errorf(CodeLimit, "the condition has %d bytes and the limit is %d", len(t.When), MaxConditionBytes)
+	}
+	return nil
+}
+
+// covers reports whether the terms are for that agent's calls of that tool.
+func (t Terms) covers(agent string, call Call) bool {
+	return t.Agent == agent && t.Upstream == call.Upstream && t.Tool == call.Tool
+}
+
+// event returns one that names the grant.
+func (g Grant) event(event EventType, by Actor, detail string) Event {
+	return Event{Type: event, Actor: by, Agent: g.Agent, Title: g.Upstream + ": " + g.Tool, Detail: detail}
+}

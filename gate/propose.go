@@ -82,13 +82,24 @@ func (a *Proposer) Propose(ctx context.Context, s Submission) (View, error) {
 	// A refusal waits until we know that this is no retry: the rules may have changed since the first try.
 	draft, done, refusal := a.draft(ctx, kind, p.ID, s)
 	defer done()
-	err = submit(func(c *change) error {
-		if err := cmp.Or(refusal, draft.Checks.Err()); err != nil {
-			return err
+	refusal = cmp.Or(refusal, draft.Checks.Err())
+	// If a racing plan takes a grant's last use, all of this is rolled back, and the next grant is tried.
+	for fresh, gone := p, []*loadedGrant(nil); ; p = fresh {
+		grant := a.gate.matching(p, draft, gone)
+		err := submit(func(c *change) error {
+			if refusal != nil {
+				return refusal
+			}
+			if err := c.create(&p, a.actor(), s, draft); err != nil || grant == nil {
+				return err
+			}
+			return c.use(grant, grant.used+1, &p, draft.Payload)
+		})
+		if !errors.Is(err, errGrantGone) {
+			return a.gate.view(p, err)
 		}
-		return c.create(&p, a.actor(), s, draft)
-	})
-	return a.gate.view(p, err)
+		gone = append(gone, grant)
+	}
 }
 
 func (c *change) create(p *Proposal, by Actor, s Submission, draft Draft) error {

@@ -75,6 +75,9 @@ func (g *Gate) recoverRestored() error {
 	if restored, err := g.store.Restored(); err != nil || !restored {
 		return err
 	}
+	if err := g.endGrantsWhere(GrantRestored, func(*loadedGrant) bool { return true }); err != nil {
+		return err
+	}
 	err := g.each(Query{Expirable: true}, func(p Proposal) error {
 		return g.update(func(c *change) error {
 			return c.step(&p, step{event: EventExpired, by: g.daemon(), to: Expired, detail: string(CodeRestored), set: func(next *Proposal, _ Stored) {

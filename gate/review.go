@@ -13,6 +13,8 @@ type Review struct {
 	Verbs  []Verb
 	// CanDrift is whether Reviewer.Drift has something to say about it.
 	CanDrift bool
+	// Grant is the ID of the grant that approved it, if one did.
+	Grant string
 	// Contents holds, by digest, the payload, the agent's own version of it, and all that the sections refer to.
 	Contents    map[string][]byte
 	Attachments []Attachment
@@ -67,6 +69,9 @@ func (r *Reviewer) review(p Proposal, loaded map[string][]byte) (v Review, err e
 		if content, ok := loaded[value.Digest]; ok {
 			v.Contents[value.Digest] = content
 		}
+	}
+	if err := g.addGrantFacts(&v, kind, Payload{Bytes: payload, Load: load}); err != nil {
+		return v, err
 	}
 	_, drifts := kind.(Drifter)
 	v.CanDrift = drifts && p.State == Pending

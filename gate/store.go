@@ -71,6 +71,12 @@ type Reader interface {
 	UploadSize(agent int64, digest string) (int64, error)
 	OpenAttachment(digest string) (*io.SectionReader, error)
 
+	Grants(GrantQuery) ([]GrantRecord, error)
+	// Granted returns the last proposals that a grant approved, newest first.
+	Granted(grant string, limit int) ([]Proposal, error)
+	// Objection returns the agent's proposal that PutObjection last stored under a likeness.
+	Objection(agent int64, likeness string) (Proposal, error)
+
 	Agents() ([]Agent, error)
 	Usage(agent int64) (Usage, error)
 	Pins(upstream string) ([]Pin, error)
@@ -118,6 +124,8 @@ type Tx interface {
 	Successor(hash string) (string, error)
 	ClearRestored() error
 	PutPin(upstream string, pin Pin) error
+	PutObjection(p Proposal, likeness string) error
+	DeleteObjection(agent int64, likeness string) error
 }
 
 // Query selects proposals, newest first. A zero field selects all.
@@ -143,4 +151,22 @@ type EventQuery struct {
 	// After is the Seq at which the previous page ended.
 	After int64
 	Limit int
+}
+
+// GrantQuery selects grants, newest first: those whose ID starts with Prefix or, if that is empty, those that have ended or have not.
+type GrantQuery struct {
+	Prefix string
+	Ended  bool
+	Limit  int
+}
+
+// GrantRecord is what the log says of a grant.
+type GrantRecord struct {
+	// Content is the Grant as JSON, and Digest what the log says that its digest is.
+	Content []byte
+	Digest  string
+	Used    int
+	// LastEvent added it or last used it. End is the detail of the event that ended it.
+	LastEvent int64
+	End       string
 }

@@ -16,6 +16,15 @@ func (q queries) Proposal(id string) (gate.Proposal, error) {
 	return one(q.statements, scanProposal, selectProposals+`WHERE id = ?`, id)
 }
 
+// at reads the proposal whose seq a query finds. Most find none, and so skip the wide row.
+func (q queries) at(text string, args ...any) (gate.Proposal, error) {
+	seq, err := one(q.statements, value[int64], text, args...)
+	if err != nil {
+		return gate.Proposal{}, err
+	}
+	return one(q.statements, scanProposal, selectProposals+`WHERE seq = ?`, seq)
+}
+
 func (q queries) IDs(prefix string, limit int) ([]string, error) {
 	// "~" sorts after every character of an ID.
 	return all(q.statements, value[string], `SELECT id FROM proposals WHERE id >= ? AND id < ? ORDER BY id LIMIT +?`, prefix, prefix+"~", limit)

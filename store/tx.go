@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 
 	"agentapprovals/gate"
@@ -69,15 +70,6 @@ func (t *tx) Latest(agent int64, repeat string) (gate.Proposal, error) {
 		WHERE agent_id = ?1 AND substr(repeat, 1, 12) = substr(?2, 1, 12) AND repeat = ?2 ORDER BY seq DESC LIMIT 1`, agent, repeat)
 }
 
-// at reads the proposal whose seq a query finds. Most find none, and so skip the wide row.
-func (t *tx) at(text string, args ...any) (gate.Proposal, error) {
-	seq, err := one(t.statements, value[int64], text, args...)
-	if err != nil {
-		return gate.Proposal{}, err
-	}
-	return one(t.statements, scanProposal, selectProposals+`WHERE seq = ?`, seq)
-}
-
 func (t *tx) Insert(p gate.Proposal, key string) error {
 	err := t.execOne(`INSERT INTO proposals (`+fixedColumns+`, `+changingColumns+`) VALUES (`+fixedMarks+`, `+changingMarks+`)`,
 		append(fixedValues(p), changingValues(p)...)...)
@@ -113,7 +105,7 @@ func (t *tx) SetAsker(p gate.Proposal, asker string) error {
 }
 
 func (t *tx) Append(e gate.Event, content []byte) error {
-	t.head = gate.Head{Seq: e.Seq, Hash: e.Hash}
+	t.head, t.decisive = gate.Head{Seq: e.Seq, Hash: e.Hash}, t.decisive || e.Type == gate.EventGrantEnded
 	return t.execOne(`INSERT INTO events (`+eventColumns+`, content) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?, ?)`, append(eventValues(e), content)...)
 }
 
@@ -125,7 +117,9 @@ func (t *tx) PutAgent(a gate.Agent) error {
 		a.Name, a.UID, a.TokenHash, a.Cooperative, a.Created.UnixMilli())
 }
 
-func (t *tx) DeleteAgent(id int64) error { return t.execOne(`DELETE FROM agents WHERE id = ?`, id) }
+func (t *tx) DeleteAgent(id int64) error {
+	return cmp.Or(t.run(`DELETE FROM objections WHERE agent_id = ?`, id), t.execOne(`DELETE FROM agents WHERE id = ?`, id))
+}
 
 func (t *tx) PutPin(upstream string, pin gate.Pin) error {
 	return t.execOne(`INSERT OR REPLACE INTO pins VALUES (?, ?, ?)`, upstream, pin.Tool, pin.Definition)

@@ -40,6 +40,14 @@ func (s *Server) Catalog(ctx context.Context, atOnce bool) (plan.Catalog, error)
 	return plan.Catalog{}, err
 }
 
+// Known implements plan.Server.
+func (s *Server) Known() map[string]plan.Tool {
+	if last := s.pool.known(); last != nil {
+		return last.Tools
+	}
+	return nil
+}
+
 // savedList is what Pool.File holds. It is of no use once the address has changed.
 type savedList struct {
 	Address  string        `json:"address"`

@@ -28,6 +28,8 @@ const (
 	varResult = "result"
 	varBefore = "before"
 	varError  = "error"
+	// varWarnings is for grants alone.
+	varWarnings = "warnings"
 )
 
 const (
@@ -41,9 +43,11 @@ var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 type expression struct {
-	source      string
-	program     cel.Program
-	needsResult bool
+	source        string
+	program       cel.Program
+	result        *cel.Type
+	needsResult   bool
+	needsWarnings bool
 	// keys are the keys that it may read in the arguments.
 	keys []string
 }
@@ -66,11 +70,16 @@ func compile(source string, variables []string) (*expression, error) {
 	ast, issues := env.Compile(source)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, fmt.Errorf("%s, at character %d; the variables here are %s", first.Message, first.Location.Column()+1, strings.Join(variables, ", "))
+		place := fmt.Sprint("character ", first.Location.Column()+1)
+		if strings.Contains(strings.TrimSpace(source), "\n") {
+			place += fmt.Sprint(" of line ", first.Location.Line())
+		}
+		return nil, fmt.Errorf("%s, at %s; the variables here are %s", first.Message, place, strings.Join(variables, ", "))
 	}
-	e := &expression{source: source, keys: argumentKeys(ast.NativeRep().Expr())}
+	e := &expression{source: source, result: ast.OutputType(), keys: argumentKeys(ast.NativeRep().Expr())}
 	for _, reference := range ast.NativeRep().ReferenceMap() {
 		e.needsResult = e.needsResult || reference.Name == varResult
+		e.needsWarnings = e.needsWarnings || reference.Name == varWarnings
 	}
 	e.program, err = env.Program(ast, cel.CostLimit(costLimit), cel.InterruptCheckFrequency(100))
 	return e, err

@@ -14,6 +14,8 @@ import (
 type Server interface {
 	// Tools returns the server's tools by name. Unless fresh is set, the last list may serve.
 	Tools(ctx context.Context, fresh bool) (map[string]Tool, error)
+	// Known returns the tools of the last list that any agent was given, if there is one. It asks nothing.
+	Known() map[string]Tool
 	// Catalog returns all that the server offers. With atOnce, its last list stands in for it while it is not running.
 	Catalog(ctx context.Context, atOnce bool) (Catalog, error)
 	// Query is like Read, for a prompt or a resource.

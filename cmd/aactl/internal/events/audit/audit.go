@@ -25,6 +25,7 @@ const (
 	Payload  Subject = "payload"
 	Proposal Subject = "proposal"
 	File     Subject = "file"
+	Grant    Subject = "grant"
 	Head     Subject = "head"
 )
 
@@ -46,6 +47,7 @@ type Report struct {
 	Head      gate.Head `json:"head"`
 	Proposals int       `json:"proposals"`
 	Files     int       `json:"files"`
+	GrantUses int       `json:"grantUses,omitzero"`
 	// Leftovers counts the files that a restore left without a record, and Leftover is one of them.
 	Leftovers int    `json:"leftovers,omitzero"`
 	Leftover  string `json:"leftover,omitempty"`
@@ -70,6 +72,8 @@ type walk struct {
 	wantedHash string
 	exports    *os.File
 	restored   time.Time
+	// live holds the grants that are in force at Head, with the uses that they have left.
+	live map[string]*gate.Grant
 	// ended is set once no earlier fault can be found.
 	ended bool
 }
@@ -81,7 +85,7 @@ func Verify(ctx context.Context, client *apiclient.Reviewer, against Against) (R
 	if err != nil {
 		return Report{}, err
 	}
-	w := &walk{client: client, wantedHash: against.Hash}
+	w := &walk{client: client, wantedHash: against.Hash, live: map[string]*gate.Grant{}}
 	if against.Exports != "" {
 		if w.exports, err = openExports(against.Exports); err != nil {
 			return Report{}, err

@@ -25,6 +25,7 @@ func (w *walk) advanceTo(ctx context.Context, seq int64) (err error) {
 		if err := w.stored(ctx, record); err != nil {
 			return err
 		}
+		w.grants(record)
 		w.ended = w.Fault != nil && w.Fault.Seq <= w.Head.Seq
 	}
 	return nil

@@ -19,6 +19,8 @@ func (w *walk) stored(ctx context.Context, r gate.Record) error {
 	switch {
 	case err != nil:
 		return err
+	case !intact && e.Type == gate.EventGrantAdded:
+		w.recordFault(at(Grant, e.Seq), "the terms of grant %s, stored with event %d, were changed or removed", e.Detail, e.Seq)
 	case !intact:
 		w.recordFault(at(Payload, e.Seq), "the content stored with event %d, of proposal %s, was changed or removed", e.Seq, e.ProposalID)
 	case e.Seal == "":
