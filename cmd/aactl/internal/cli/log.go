@@ -91,7 +91,11 @@ func (a *app) verify(ctx context.Context, head string) error {
 	}
 	style := a.out.style()
 	lines := style.Field("Log", "verified: the chain is intact, and all that is stored or exported matches it")
-	lines = append(lines, style.Field("Checked", fmt.Sprintf("events %d, proposals %d, files %d", r.Head.Seq, r.Proposals, r.Files))...)
+	checked := fmt.Sprintf("events %d, proposals %d, files %d", r.Head.Seq, r.Proposals, r.Files)
+	if r.GrantUses > 0 {
+		checked += fmt.Sprint(", uses of grants ", r.GrantUses)
+	}
+	lines = append(lines, style.Field("Checked", checked)...)
 	if r.Leftovers > 0 {
 		lines = append(lines, style.Field("Note", fmt.Sprintf(
 			"files from before the last restore that the log does not record: %d, such as %s", r.Leftovers, r.Leftover))...)

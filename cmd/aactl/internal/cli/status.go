@@ -1,6 +1,22 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"agentapprovals/daemon/api"
+)
+
+// maxStatusGrants is how many of the newest grants the JSON has. `aactl grant list` has all.
+const maxStatusGrants = 20
+
+type statusReport struct {
+	api.Status
+	LiveGrants int         `json:"liveGrants"`
+	Grants     []api.Grant `json:"grants"`
+}
 
 func (a *app) status() *cobra.Command {
 	return &cobra.Command{
@@ -13,8 +29,12 @@ func (a *app) status() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			style := a.out.style()
-			return a.print(status, append(style.Status(status), style.Attention(status)...)...)
+			grants, err := a.client.Grants(cmd.Context())
+			if err != nil {
+				return err
+			}
+			style, report := a.out.style(), statusReport{status, len(grants), grants[:min(len(grants), maxStatusGrants)]}
+			return a.print(report, slices.Concat(style.Status(status), style.LiveGrants(grants, time.Now()), style.Attention(status))...)
 		},
 	}
 }

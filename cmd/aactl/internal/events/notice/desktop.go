@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/godbus/dbus/v5"
@@ -87,8 +89,14 @@ func (d *desktop) show(ctx context.Context, m message, unseen bool) error {
 		}
 	}
 	// A server that hangs would show every attempt when it wakes, so it must answer something harmless first.
-	if d.call(ctx, "GetCapabilities"); ctx.Err() != nil {
+	var capabilities []string
+	err := d.call(ctx, "GetCapabilities").Store(&capabilities)
+	if ctx.Err() != nil {
 		return fmt.Errorf("the notification server does not answer: %w", ctx.Err())
+	}
+	// A server that does not say may read markup, and a stray "&amp;" is the lesser harm.
+	if err != nil || slices.Contains(capabilities, "body-markup") {
+		m.body = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(m.body)
 	}
 	urgency := urgencyLow
 	if unseen {

@@ -7,6 +7,7 @@ package notice
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"agentapprovals/cmd/aactl/internal/events/watch"
@@ -37,7 +38,8 @@ func Run(ctx context.Context, client *apiclient.Reviewer, note func(format strin
 		case n.pending = <-sets:
 		case events := <-pages:
 			for _, e := range events {
-				if n.pending.apply(e) && e.Role == gate.RoleOwner {
+				// A use of a grant is the agent's doing, so it must neither hasten a notice nor put one off.
+				if n.pending.apply(e) && e.Role == gate.RoleOwner && e.Via != gate.ViaGrant {
 					n.backoff.reset()
 					due = nil
 				}
@@ -73,7 +75,14 @@ func follow(ctx context.Context, client *apiclient.Reviewer, sets chan<- pending
 			return err
 		}
 		return send(ctx, sets, b)
-	}, func(events []gate.Event) error { return send(ctx, pages, events) })
+	}, func(events []gate.Event) error {
+		// A full page can end between a plan and its approval by a grant, which the next page then repeats.
+		if len(events) == gate.MaxEvents {
+			next, _ := client.Events(ctx, gate.EventQuery{After: events[len(events)-1].Seq, Limit: gate.MaxEvents}, 0)
+			events = slices.Concat(events, slices.DeleteFunc(next, func(e gate.Event) bool { return e.Via != gate.ViaGrant }))
+		}
+		return send(ctx, pages, events)
+	})
 }
 
 func send[T any](ctx context.Context, to chan<- T, v T) error {
@@ -130,7 +139,7 @@ func (n *notifier) attempt(ctx context.Context) {
 func (n *notifier) update(ctx context.Context) error {
 	unseen := n.pending.hasUnseen()
 	if unseen {
-		n.pending.dropSeenFailures()
+		n.pending.dropSeenEndings()
 	}
 	if err := n.desktop.show(ctx, n.pending.message(), unseen); err != nil {
 		return err

@@ -16,6 +16,8 @@ import (
 const (
 	maxAgents = 4
 	maxTitle  = 80
+	// grantEnded stands for the state of an item that is the end of a grant.
+	grantEnded gate.State = "grant ended"
 )
 
 type item struct {
@@ -25,7 +27,7 @@ type item struct {
 	seen             bool
 }
 
-// pendingSet holds what needs the owner, by proposal ID.
+// pendingSet holds what needs the owner, by the ID of its proposal or grant.
 type pendingSet map[string]*item
 
 func load(ctx context.Context, client *apiclient.Reviewer) (pendingSet, error) {
@@ -48,6 +50,12 @@ func load(ctx context.Context, client *apiclient.Reviewer) (pendingSet, error) {
 // apply updates the set, and reports whether the event moved a proposal.
 func (b pendingSet) apply(e gate.Event) bool {
 	switch {
+	case e.Type == gate.EventGrantEnded:
+		// The agent's plans now wait, which an owner who has not just revoked the grant may not expect.
+		if id, cause, _ := strings.Cut(e.Detail, ": "); gate.GrantEnd(cause) != gate.GrantRevoked {
+			b[id] = &item{id: id, agent: e.Agent, title: cause + ", for " + e.Title, state: grantEnded, since: e.Time}
+		}
+		return false
 	// These carry the state that the proposal already had.
 	case e.State == "", slices.Contains([]gate.EventType{gate.EventRefused, gate.EventRedacted, gate.EventCancelled, gate.EventStopped}, e.Type):
 		return false
@@ -76,9 +84,9 @@ func (b pendingSet) markSeen(seen bool) {
 	}
 }
 
-// dropSeenFailures removes the failures that have been shown, since no later event closes them.
-func (b pendingSet) dropSeenFailures() {
-	maps.DeleteFunc(b, func(_ string, it *item) bool { return it.seen && it.state == gate.Failed })
+// dropSeenEndings removes the failures and the ended grants that have been shown, since no later event closes them.
+func (b pendingSet) dropSeenEndings() {
+	maps.DeleteFunc(b, func(_ string, it *item) bool { return it.seen && (it.state == gate.Failed || it.state == grantEnded) })
 }
 
 // message is a notification's text. The summary holds only words of ours.
@@ -94,6 +102,7 @@ func (b pendingSet) message() message {
 	}{
 		{gate.Unknown, "outcome is unknown", "outcomes are unknown"},
 		{gate.Failed, "proposal failed", "proposals failed"},
+		{grantEnded, "grant has ended", "grants have ended"},
 		{gate.Pending, "proposal waits for you", "proposals wait for you"},
 	} {
 		some := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.state != section.state })
@@ -106,7 +115,7 @@ func (b pendingSet) message() message {
 	}
 	// The command comes first: desktops cut a long body short.
 	body := "Run: aactl inbox\n" + strings.Join(lines, "\n")
-	return message{strings.Join(counts, ", "), strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(body)}
+	return message{strings.Join(counts, ", "), body}
 }
 
 // byAgent names the first item of each agent.
@@ -124,7 +133,7 @@ func byAgent(items []*item) (lines []string) {
 		}
 		facts := string(it.state)
 		if count[it.agent] > 1 {
-			facts = fmt.Sprint(count[it.agent], " ", facts)
+			facts = fmt.Sprint(count[it.agent], " ", strings.Replace(facts, "grant", "grants", 1))
 		}
 		if it.state == gate.Failed {
 			facts += "; aactl show " + it.id[:min(len(it.id), 8)]

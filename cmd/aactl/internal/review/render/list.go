@@ -99,8 +99,17 @@ func (s Style) Event(e gate.Event, zone *time.Location) []string {
 			facts = append(facts, name+" "+value)
 		}
 	}
+	if e.Via == gate.ViaGrant {
+		e.Via, e.Detail = e.Via+" "+e.Detail, ""
+	}
 	add("via", e.Via)
 	add("agent", e.Agent)
+	if e.Type == gate.EventGrantAdded || e.Type == gate.EventGrantEnded {
+		id, cause, _ := strings.Cut(e.Detail, ": ")
+		add("grant", id+" for "+quote(e.Title))
+		add("because", cause)
+		e.Detail = ""
+	}
 	add(cmp.Or(string(e.Kind), "proposal"), e.ProposalID)
 	add("digest", e.Digest[:min(len(e.Digest), 12)])
 	if e.Cooperative {
