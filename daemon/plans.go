@@ -1,12 +1,17 @@
 package daemon
 
 import (
+	"time"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 	"agentapprovals/gate/plan"
 )
+
+// approvedWait is how long the adapter waits for the outcome of a plan that is approved already, as under a grant.
+const approvedWait = 20 * time.Second
 
 // onUpstream serves a request that waits for an upstream. It trades the agent's general slot for one
 // of that upstream's.
@@ -144,5 +149,9 @@ func (a *agent) proposePlan(r *request, u *plan.Upstream, s gate.Submission) (an
 	}
 	s.Key, s.Origin = r.query.Get("requestKey"), r.origin()
 	v, err := a.proposer.Propose(r.Context(), s)
-	return api.Called{Plan: new(api.NewProposal(v)), WaitSeconds: u.Wait.Seconds()}, err
+	wait := u.Wait
+	if v.Queued {
+		wait = max(wait, approvedWait)
+	}
+	return api.Called{Plan: new(api.NewProposal(v)), WaitSeconds: wait.Seconds()}, err
 }
