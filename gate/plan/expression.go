@@ -38,9 +38,24 @@ const (
 	evalTimeout = 2 * time.Second
 )
 
-var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(ext.Strings(), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true))
-})
+// environments holds one for each set of variables, since each takes much more memory than an expression does.
+var environments sync.Map
+
+func environment(variables []string) (*cel.Env, error) {
+	key := strings.Join(variables, " ")
+	if env, ok := environments.Load(key); ok {
+		return env.(*cel.Env), nil
+	}
+	options := []cel.EnvOption{ext.Strings(), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true)}
+	for _, name := range variables {
+		options = append(options, cel.Variable(name, cel.DynType))
+	}
+	env, err := cel.NewEnv(options...)
+	if err == nil {
+		environments.Store(key, env)
+	}
+	return env, err
+}
 
 type expression struct {
 	source        string
@@ -56,14 +71,7 @@ func compile(source string, variables []string) (*expression, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, errors.New("an expression is required")
 	}
-	var declarations []cel.EnvOption
-	for _, name := range variables {
-		declarations = append(declarations, cel.Variable(name, cel.DynType))
-	}
-	env, err := baseEnv()
-	if err == nil {
-		env, err = env.Extend(declarations...)
-	}
+	env, err := environment(variables)
 	if err != nil {
 		return nil, err
 	}
