@@ -133,4 +133,18 @@ var guards = []guard{
 	{4, "instructions are pinned", "gate/plan/query.go", "!pin.Changed() && ", "", "cmd/agentapprovals-mcp", "TestChangedServerWaitsForTheOwnerAndTheAgentIsTold"},
 	{3, "a session for each agent", "export/upstream/pool.go", "if p.Shared {", "if true {", "cmd/agentapprovals-mcp", "TestEachAgentHasItsOwnSession"},
 	{3, "a plan runs in its agent's session", "gate/gate.go", ", AgentID: p.AgentID}", ", AgentID: 1}", "cmd/agentapprovals-mcp", "TestEachAgentHasItsOwnSession"},
+
+	{4, "a grant is for one tool", "gate/grant.go", " && t.Tool == call.Tool", "", "daemon", "TestAGrantIsPreviewedAndApprovesTheNamedPlans"},
+	{4, "a grant's condition holds", "gate/plan/grant.go", "case !holds:", "case false:", "daemon", "TestAGrantApprovesOnlyWhatIsWithinIt"},
+	{4, "a grant's keys are spelt one way", "gate/plan/grant.go", "slices.Values(e.keys)", "slices.Values(e.keys[:0])", "daemon", "TestAGrantApprovesOnlyWhatIsWithinIt"},
+	{4, "a grant passes no warning unasked", "gate/plan/grant.go", "(!holds || !e.needsWarnings)", "!holds", "daemon", "TestNoGrantApprovesAPushWithAWarningOrAfterARejection"},
+	{4, "a grant heeds objections", "gate/grant_use.go", "earlier != nil || err != nil", "earlier != nil && err != nil", "daemon", "TestNoGrantApprovesTheLikeOfWhatWasTurnedDown"},
+	{4, "a grant counts its uses", "gate/grant_use.go", "grant.used = nth", "_ = nth", "daemon", "TestRacingPlansShareTheUses"},
+	{4, "a grant's count outlasts a kill", "gate/grant_set.go", "grant.used, g.grants.live = s.Used,", "grant.used, g.grants.live = 0,", "daemon/tests/faults", "TestKillAtEveryWriteUnderAGrant"},
+	{4, "a grant approves the digest shown", "gate/grant_admin.go", "r.subject(t); err == nil &&", "r.subject(t); s.ID != \"\" && (err == nil || true) &&", "daemon", "TestAGrantIsPreviewedAndApprovesTheNamedPlans"},
+	{4, "a grant ends with its agent", "gate/agent_admin.go", "return grant.Agent == a.Name", "return false", "daemon", "TestAGrantEndsForGood"},
+	{4, "a grant ends with its config", "gate/plan/grant.go", " || u.fingerprint(nil, g.Tool) != g.Config", "", "daemon", "TestAGrantEndsForGood"},
+	{4, "a grant ends with its tool", "gate/plan/grant.go", "return !listed ||", "return listed || !listed ||", "daemon", "TestAGrantEndsForGood"},
+	{4, "a grant ends with a restore", "gate/recover.go", "GrantRestored, func(*loadedGrant) bool { return true }", "GrantRestored, func(*loadedGrant) bool { return false }", "daemon", "TestAGrantEndsForGood"},
+	{4, "revoking stops what a grant queued", "gate/grant_admin.go", "err == nil && chosen(id)", "err == nil && chosen(id) && false", "daemon", "TestRevokingStopsWhatAGrantQueued"},
 }

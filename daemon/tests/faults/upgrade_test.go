@@ -83,6 +83,7 @@ func TestUpgradeFromTheFirstRelease(t *testing.T) {
 		{"limits count what is stored", (*oldState).wantLimitsCounted},
 		{"pins hold", (*oldState).wantPinsKept},
 		{"old content can be removed", (*oldState).wantContentRemovable},
+		{"grants heed what was refused", (*oldState).wantOldRefusalsHeeded},
 		{"open proposals can be decided", (*oldState).wantProposalsDecidable},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -166,6 +167,18 @@ func (s *oldState) wantContentRemovable() {
 	}
 	s.wantNoCopy(secret)
 	s.wantManualsProgramToAgree()
+}
+
+// wantOldRefusalsHeeded checks that a grant would not approve what 0.1.0 had rejected, or left unknown.
+func (s *oldState) wantOldRefusalsHeeded() {
+	preview, err := s.Reviewer.PreviewGrant(ctx, gate.Terms{Agent: s.agent.Name, Upstream: "u", Tool: "send", When: "true", Seconds: 60, Uses: 1})
+	dt.Must(s.t, err)
+	for _, name := range []string{"rejected plan", "unknown plan", "running plan"} {
+		i := slices.IndexFunc(preview.Plans, func(t api.Trial) bool { return t.ID == s.proposals[name].ID })
+		if i < 0 || !strings.Contains(preview.Plans[i].Mismatch, "the like of it") {
+			s.t.Errorf("the %s is not held back in %+v", name, preview.Plans)
+		}
+	}
 }
 
 func (s *oldState) wantProposalsDecidable() {
