@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +23,8 @@ func (a *app) edit() *cobra.Command {
 		Long: `Approve your own version of a proposal. The checks run again, and both
 versions are kept.
 
-It opens $VISUAL or $EDITOR, shows the diff and asks. With --file it approves F
+It opens $VISUAL or $EDITOR, shows the diff and asks. If you save again before
+you answer, it shows that version and asks again. With --file it approves F
 without asking, in place of the version that DIGEST names.
 
 Of a plan you edit the arguments, as JSON, and the value before is read again.
@@ -41,15 +42,7 @@ Of a checkpoint you edit the action, as JSON, and the agent is given your values
 		case hasFile != (len(args) == 2):
 			return usageError("DIGEST and --file go together: the digest names the version that the file replaces")
 		case hasFile:
-			content, err := prompt.ReadEdit(*file)
-			if err != nil {
-				return err
-			}
-			p, err := a.approveEdit(cmd.Context(), args[0], api.Edit{Digest: args[1], Content: content})
-			if err != nil {
-				return err
-			}
-			return a.approved(cmd.Context(), p)
+			return a.editFromFile(cmd.Context(), args[0], args[1], *file)
 		case !a.interactive():
 			return usagef("there is no terminal to edit on; use `aactl edit %s DIGEST --file F`", escape.Word(args[0]))
 		default:
@@ -57,6 +50,22 @@ Of a checkpoint you edit the action, as JSON, and the agent is given your values
 		}
 	}
 	return cmd
+}
+
+func (a *app) editFromFile(ctx context.Context, id, digest, file string) error {
+	r, err := a.client.Review(ctx, id)
+	if err != nil {
+		return err
+	}
+	content, err := prompt.ReadEdit(file, r.EditFormat)
+	if err != nil {
+		return err
+	}
+	p, err := a.approveEdit(ctx, r.ID, api.Edit{Digest: digest, Content: content})
+	if err != nil {
+		return err
+	}
+	return a.approved(ctx, p)
 }
 
 func (a *app) editOnTerminal(ctx context.Context, id string) error {
@@ -74,59 +83,83 @@ func (a *app) editOnTerminal(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	p, err := a.revise(ctx, r, draft)
-	if err != nil && draft.Changed() {
+	p, err := a.revise(ctx, r, &draft)
+	switch {
+	case err != nil && draft.Changed():
 		return fmt.Errorf("%w; your edit is kept in %s", err, draft.Path)
-	}
-	draft.Remove()
-	if err != nil {
+	case err != nil:
+		draft.Remove()
 		return err
 	}
-	return a.approved(ctx, p)
+	// The call may take long, and the editor may still be open.
+	err = a.approved(ctx, p)
+	if draft.Unread() {
+		a.note("what you saved after your answer is not part of the approval, and is kept in %s", draft.Path)
+	} else {
+		draft.Remove()
+	}
+	return err
 }
 
 // revise has the owner edit a draft until it passes the checks, then asks and approves what it showed.
-func (a *app) revise(ctx context.Context, r api.Review, draft prompt.Draft) (none api.Proposal, err error) {
+func (a *app) revise(ctx context.Context, r api.Review, draft *prompt.Draft) (none api.Proposal, err error) {
 	screen := a.screen()
-	for {
-		editor := draft.Editor()
-		editor.Stdin = a.in
-		if err := a.runInForeground(editor); err != nil {
-			return none, prompt.EditorFailed(err)
-		}
+	// The draft is named before each question, because Ctrl-C there ends aactl at once.
+	kept := screen.style().Field("Draft", draft.Path)
+	for err = a.runEditor(draft); err == nil; {
+		var preview api.Review
 		edit := api.Edit{Digest: r.Digest}
-		if edit.Content, err = prompt.ReadEdit(draft.Path); err != nil {
-			return none, err
+		if edit.Content, err = draft.Read(); err == nil {
+			preview, err = a.client.Preview(ctx, r.ID, edit)
 		}
-		// The draft is named before each question, because Ctrl-C there ends aactl at once.
-		kept := screen.style().Field("Draft", draft.Path)
-		preview, err := a.client.Preview(ctx, r.ID, edit)
-		if err == nil {
-			preview.CanDrift = false // The preview has only just read the value before.
-			question := "Approve your edit of " + r.ID + "?"
-			if preview.Digest == r.Digest {
-				question = "Nothing was changed. Approve " + r.ID + " as it is?"
+		if err != nil {
+			if err = a.offerToMend(err, kept); err == nil {
+				err = a.runEditor(draft)
 			}
-			if err := a.confirm(ctx, preview, question, kept...); err != nil {
-				return none, err
-			}
+			continue
+		}
+		preview.CanDrift = false // The preview has only just read the value before.
+		question, notes := "Approve your edit of "+r.ID+"?", kept
+		if preview.Digest == r.Digest {
+			question = "Nothing was changed. Approve " + r.ID + " as it is?"
+			notes = slices.Concat(kept, screen.style().Field("Note", "if your editor is still open, save there before you answer, and your edit is shown next"))
+		}
+		err = a.confirm(ctx, preview, question, notes...)
+		if err == nil && draft.Unread() {
+			err = screen.lines("", "The draft was saved after this was shown, so nothing was decided. Here is the new version.", "")
+		} else if err == nil {
 			edit.Expect = preview.Digest
 			return a.approveEdit(ctx, r.ID, edit)
 		}
-		refusal := gate.Refusal(err)
-		if refusal.Code == gate.CodeInvalid {
-			refusal.Checks = gate.Checks{{Name: "edit", Message: refusal.Message}}
-		} else if refusal.Code != gate.CodeChecksFailed {
-			return none, err
-		}
-		if err := screen.lines(append(screen.style().Checks(refusal.Checks), kept...)...); err != nil {
-			return none, err
-		}
-		again, err := prompt.Confirm(a.in, screen, "Edit again?")
-		if err != nil || !again {
-			return none, cmp.Or(err, gate.Errorf(gate.CodeChecksFailed, "the edit fails its checks, so nothing was decided"))
-		}
 	}
+	return none, err
+}
+
+// offerToMend shows why an edit was refused, and returns nil if the owner wants to edit again.
+func (a *app) offerToMend(cause error, notes []string) error {
+	screen, refusal := a.screen(), gate.Refusal(cause)
+	if refusal.Code == gate.CodeInvalid {
+		refusal.Checks = gate.Checks{{Name: "edit", Message: refusal.Message}}
+	} else if refusal.Code != gate.CodeChecksFailed {
+		return cause
+	}
+	if err := screen.lines(append(screen.style().Checks(refusal.Checks), notes...)...); err != nil {
+		return err
+	}
+	again, err := prompt.Confirm(a.in, screen, "Edit again?")
+	if err != nil || again {
+		return err
+	}
+	return gate.Errorf(gate.CodeChecksFailed, "the edit fails its checks, so nothing was decided")
+}
+
+func (a *app) runEditor(draft *prompt.Draft) error {
+	editor := draft.Editor()
+	editor.Stdin = a.in
+	if err := a.runInForeground(editor); err != nil {
+		return prompt.EditorFailed(err)
+	}
+	return nil
 }
 
 // runInForeground runs a program that takes over the terminal, Ctrl-C included.

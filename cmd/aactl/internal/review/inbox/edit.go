@@ -45,18 +45,67 @@ func (m *model) preview(e edited) tea.Cmd {
 		m.notice = notice{render.Bad, prompt.EditorFailed(e.err).Error()}
 		return m.discardInput()
 	}
-	m.sending[e.of.ID], m.notice = true, notice{}
-	parent, client, path := m.ctx, m.client, m.drafts[e.of.ID].Path
+	draft, p := m.drafts[e.of.ID], previewed{id: e.of.ID, edit: api.Edit{Digest: e.of.Digest}}
+	p.edit.Content, p.err = draft.Read()
+	m.drafts[p.id], m.sending[p.id], m.notice = draft, true, notice{}
+	parent, client := m.ctx, m.client
 	return tea.Batch(m.discardInput(), func() tea.Msg {
 		ctx, cancel := context.WithTimeout(parent, requestTimeout)
 		defer cancel()
-		p := previewed{id: e.of.ID, edit: api.Edit{Digest: e.of.Digest}}
-		if p.edit.Content, p.err = prompt.ReadEdit(path); p.err == nil {
+		if p.err == nil {
 			p.preview, p.err = client.Preview(ctx, p.id, p.edit)
 			p.edit.Expect = p.preview.Digest
 		}
 		return p
 	})
+}
+
+// openDraft returns the draft of the proposal on the page, if that can still be edited.
+func (m *model) openDraft() (prompt.Draft, bool) {
+	if m.page == nil || !m.page.stored.Can(gate.VerbEdit) {
+		return prompt.Draft{}, false
+	}
+	draft, ok := m.drafts[m.page.stored.ID]
+	return draft, ok
+}
+
+// watchDraft shows what an editor has saved since its command ended. It is called every second.
+func (m *model) watchDraft() tea.Cmd {
+	draft, ok := m.openDraft()
+	if !ok || m.mode != reading && m.mode != asking || m.overlay != nil || m.offline != nil || m.sending[m.page.stored.ID] || !draft.Unread() {
+		return nil
+	}
+	return m.preview(edited{of: m.page.stored})
+}
+
+// showEditFirst shows an edit that approving the page would pass over, and is nil if there is none.
+func (m *model) showEditFirst() tea.Cmd {
+	draft, ok := m.openDraft()
+	if ok && (draft.Unread() || m.page.draft == "" && !draft.SetAside && draft.Changed()) {
+		return m.preview(edited{of: m.page.stored})
+	}
+	return nil
+}
+
+// setEditAside turns from the owner's edit to the agent's version, which can then be approved.
+func (m *model) setEditAside() tea.Cmd {
+	id := m.page.stored.ID
+	if draft, ok := m.drafts[id]; ok {
+		draft.SetAside = true
+		m.drafts[id] = draft
+	}
+	m.page = nil
+	return m.load()
+}
+
+// dropDraft deletes a draft that was approved, unless it has been saved again since.
+func (m *model) dropDraft(id string) {
+	if draft := m.drafts[id]; draft.Unread() {
+		m.record = append(m.record, id+": what you saved after your answer is not part of the approval, and is kept in "+draft.Path)
+	} else {
+		draft.Remove()
+	}
+	delete(m.drafts, id)
 }
 
 func (m *model) showEdit(p previewed) tea.Cmd {
@@ -74,7 +123,7 @@ func (m *model) showEdit(p previewed) tea.Cmd {
 			m.page.refused = gate.Checks{{Name: "edit", Message: refusal.Message}}
 		}
 	case p.preview.Digest == old.stored.Digest:
-		m.page, m.notice = nil, notice{render.Plain, "Nothing was changed."}
+		m.page, m.notice = nil, notice{render.Plain, "Nothing was changed. If your editor is still open, save there."}
 		return tea.Batch(m.discardInput(), m.load())
 	default:
 		m.page.shown, m.page.edit = p.preview, &p.edit
