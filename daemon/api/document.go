@@ -17,6 +17,10 @@ type DocumentRules struct {
 	MaxBytes     int      `json:"maxBytes"`
 	Sections     []string `json:"sections"`
 	Placeholders []string `json:"placeholders"`
+	// Title asks for exactly one level-1 heading.
+	Title bool `json:"title"`
+	// HTML allows raw HTML.
+	HTML bool `json:"html"`
 }
 
 // CheckRequest asks for a draft to be checked, and nothing else.

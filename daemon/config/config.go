@@ -20,8 +20,8 @@ import (
 	"agentapprovals/gate"
 )
 
-// maxDocumentBytes keeps the largest document inside a request body, escapes and base64 included.
-const maxDocumentBytes = 1 << 20
+// MaxDocumentBytes keeps the largest document inside a request body, escapes and base64 included.
+const MaxDocumentBytes = 1 << 20
 
 const bom = "\uFEFF"
 
@@ -65,6 +65,8 @@ type Document struct {
 	MaxBytes     int      `toml:"max_bytes"`
 	Sections     []string `toml:"sections"`
 	Placeholders []string `toml:"placeholders"`
+	Title        bool     `toml:"title"`
+	HTML         bool     `toml:"html"`
 }
 
 // Duration is a length of time, written like "90m", "8h" or "2d".
@@ -96,6 +98,7 @@ func defaults() *Config {
 			MaxBytes:     65536,
 			Sections:     []string{"Summary", "Details", "Verification"},
 			Placeholders: []string{"TODO", "FIXME", "TBD"},
+			Title:        true,
 		},
 		Upstreams: map[string]*Upstream{},
 	}
@@ -135,8 +138,8 @@ func (c *Config) validate() error {
 		c.checkRange(c.Limits.RequestsPerSecond, 1<<30, "limits", "requests_per_second"),
 		c.checkRange(c.Limits.Waiters, 1024, "limits", "waiters"),
 		c.checkSize(c.Limits.StoredBytes, "limits", "stored_bytes"),
-		c.checkRange(c.Document.MaxBytes, maxDocumentBytes, "document", "max_bytes"),
-		c.checkWords(c.Document.Sections, "document", "sections"),
+		c.checkRange(c.Document.MaxBytes, MaxDocumentBytes, "document", "max_bytes"),
+		c.resolveSections(),
 		c.checkWords(c.Document.Placeholders, "document", "placeholders"),
 		upstreams,
 	)
@@ -155,6 +158,21 @@ func (c *Config) resolveOwner() error {
 	}
 	c.OwnerUID = &uid
 	return nil
+}
+
+// resolveSections takes the hashes off a name that is written as its heading.
+func (c *Config) resolveSections() error {
+	for i, name := range c.Document.Sections {
+		name = strings.TrimSpace(name)
+		text := strings.TrimLeft(name, "#")
+		if level := len(name) - len(text); level == 2 {
+			name = strings.TrimSpace(strings.TrimSuffix(text, " ##"))
+		} else if level > 0 && strings.HasPrefix(text, " ") {
+			return c.At(fmt.Errorf("%q is a level-%d heading, and a section is one of level 2; write %q", name, level, text[1:]), "document", "sections")
+		}
+		c.Document.Sections[i] = name
+	}
+	return c.checkWords(c.Document.Sections, "document", "sections")
 }
 
 func (c *Config) checkDuration(d Duration, least, most time.Duration, key ...string) error {

@@ -24,6 +24,18 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestSectionsAsPeopleWriteThem(t *testing.T) {
+	c, err := Parse("c.toml", []byte(`document.sections = ["## Summary", "##Why", " ## How ## ", "## C#", "#1 risk"]`))
+	if err != nil || !reflect.DeepEqual(c.Document.Sections, []string{"Summary", "Why", "How", "C#", "#1 risk"}) || !c.Document.Title || c.Document.HTML {
+		t.Errorf("got %+v, %v", c, err)
+	}
+	for name, want := range map[string]string{"### Steps": `write "Steps"`, "##": "blank"} {
+		if _, err := Parse("c.toml", []byte("document.sections = ['"+name+"']")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v", name, err)
+		}
+	}
+}
+
 func TestTimesAndSizesAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]time.Duration{"1d": 24 * time.Hour, "1w2d": 216 * time.Hour, "1.5h": 90 * time.Minute} {
 		if c, err := Parse("c.toml", []byte("ttl = '"+text+"'")); err != nil || c.TTL.Get() != want {

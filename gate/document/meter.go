@@ -34,6 +34,7 @@ type meter struct {
 	steps, nodes int      // what is left
 	at           int      // how far the parse has come
 	html         findings // noted as it is met, which saves a walk of the tree
+	findCode     bool     // spans of code are wanted too
 	underlined   bool     // the paragraph being closed is a setext heading
 	brackets     int      // open in the current block
 	reader       meteredReader

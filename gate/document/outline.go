@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/text"
 
 	"agentapprovals/gate"
 )
@@ -19,6 +20,7 @@ type outline struct {
 	titles   []heading // level 1, outside quotes and lists
 	sections []heading // level 2, the same
 	html     findings
+	code     []text.Index // if it was asked for
 }
 
 type heading struct {
@@ -27,8 +29,9 @@ type heading struct {
 }
 
 // readOutline parses src, and returns the complexity check, which says whether it could.
-func readOutline(src []byte) (outline, gate.Check) {
+func readOutline(src []byte, findCode bool) (outline, gate.Check) {
 	m := newMeter(len(src))
+	m.findCode = findCode
 	body, doubtful := frontMatter(src)
 	doc, stop := m.outline(src, body)
 	untitled := doubtful && len(doc.titles) == 0
@@ -37,7 +40,7 @@ func readOutline(src []byte) (outline, gate.Check) {
 		// open a fence that turns the body's code into HTML. So both readings must be clean.
 		var whole outline
 		if whole, stop = m.outline(src, 0); untitled {
-			doc.body, doc.titles, doc.sections = 0, whole.titles, whole.sections
+			doc.body, doc.titles, doc.sections, doc.code = 0, whole.titles, whole.sections, whole.code
 		}
 		doc.html = append(doc.html, whole.html...)
 	}
@@ -67,7 +70,41 @@ func (m *meter) outline(src []byte, body int) (doc outline, stop *finding) {
 			doc.sections = append(doc.sections, heading{body + h.Pos(), plainText(h, src[body:])})
 		}
 	}
+	if m.findCode {
+		doc.code = findCode(root, body)
+	}
 	return doc, nil
+}
+
+// findCode returns the lines of every code block and code span. The text of root starts at the offset body.
+func findCode(root ast.Node, body int) (code []text.Index) {
+	add := func(start, stop int) { code = append(code, text.Index{Start: body + start, Stop: body + stop}) }
+	for n := root.FirstChild(); n != nil; n = following(n, root) {
+		switch n := n.(type) {
+		case *ast.CodeBlock:
+			for _, line := range n.Value.Segments() {
+				add(line.Start, line.Stop)
+			}
+		case *ast.CodeSpan:
+			for _, line := range n.Value.Indices() {
+				add(line.Start, line.Stop)
+			}
+		}
+	}
+	return code
+}
+
+// prose returns the text with spaces in place of its code, and every line where it was.
+func (o outline) prose() []byte {
+	prose := bytes.Clone(o.src)
+	for _, code := range o.code {
+		for i := code.Start; i < code.Stop; i++ {
+			if prose[i] != '\n' {
+				prose[i] = ' '
+			}
+		}
+	}
+	return prose
 }
 
 // plainText returns a heading without its markup. It does not recurse: a draft sets the depth.

@@ -91,8 +91,8 @@ func (b block) Continue(n ast.Node, r text.Reader, pc parser.Context) parser.Sta
 	return b.BlockParser.Continue(n, r, pc)
 }
 
-// paragraphs takes out link definitions, and empties what cannot hold HTML so that its spans
-// are never parsed.
+// paragraphs takes out link definitions, and empties what cannot hold HTML, or code that is
+// wanted, so that its spans are never parsed.
 type paragraphs struct{}
 
 func (paragraphs) Transform(p *ast.Paragraph, r text.Reader, pc parser.Context) {
@@ -104,7 +104,7 @@ func (paragraphs) Transform(p *ast.Paragraph, r text.Reader, pc parser.Context) 
 		m.spend(bytes.Count(src, []byte("]:")) * (4*nodeSteps + len(p.Source())))
 		parser.LinkReferenceParagraphTransformer.Transform(p, r, pc)
 	}
-	if !m.underlined && bytes.IndexByte(src, '<') < 0 {
+	if !m.underlined && bytes.IndexByte(src, '<') < 0 && (!m.findCode || bytes.IndexByte(src, '`') < 0) {
 		p.SetSource(nil)
 	}
 	m.underlined = false

@@ -19,7 +19,7 @@ func placeholders(src []byte, words []string) gate.Check {
 		return pass(checkPlaceholders, "no placeholders")
 	}
 	slices.SortStableFunc(found, func(a, b finding) int { return cmp.Compare(a.at, b.at) })
-	return found.failure(checkPlaceholders, src, "unfinished text", "replace each placeholder with the finished content")
+	return found.failure(checkPlaceholders, src, "unfinished text", "replace each placeholder with the finished content, or put it in backticks if it is code")
 }
 
 // findWord returns where word first stands whole on each line.

@@ -23,6 +23,8 @@ const (
 type Rules struct {
 	MaxBytes               int
 	Sections, Placeholders []string
+	// Title asks for exactly one level-1 heading, and HTML allows raw HTML.
+	Title, HTML bool
 }
 
 // Inspect returns the plain text of the title, not yet escaped, and the result of every check.
@@ -36,17 +38,30 @@ func (r Rules) Inspect(markdown []byte) (title string, checks gate.Checks) {
 		}
 	}
 	src := normalise(markdown)
-	doc, complexity := readOutline(src)
-	checks = append(checks, characters(markdown), placeholders(src, r.Placeholders), complexity)
+	// Code is looked for only where it could excuse a placeholder.
+	finished := placeholders(src, r.Placeholders)
+	doc, complexity := readOutline(src, !finished.OK)
+	if !finished.OK && complexity.OK {
+		finished = placeholders(doc.prose(), r.Placeholders)
+	}
+	checks = append(checks, characters(markdown), finished, complexity)
 	if !complexity.OK {
 		return "", r.skipRest(checks)
 	}
-	title, titled := doc.title()
-	checks = append(checks, titled)
+	if r.Title {
+		var titled gate.Check
+		title, titled = doc.title()
+		checks = append(checks, titled)
+	} else {
+		title = doc.name(r.Sections)
+	}
 	for _, name := range r.Sections {
 		checks = append(checks, doc.section(name))
 	}
-	return title, append(checks, doc.rawHTML())
+	if !r.HTML {
+		checks = append(checks, doc.rawHTML())
+	}
+	return title, checks
 }
 
 func (r Rules) size(markdown []byte) gate.Check {
@@ -59,11 +74,16 @@ func (r Rules) size(markdown []byte) gate.Check {
 
 // skipRest fails each check after the last one given: what was not judged has not passed.
 func (r Rules) skipRest(checks gate.Checks) gate.Checks {
-	names := []string{checkSize, checkUTF8, checkCharacters, checkPlaceholders, checkComplexity, checkTitle}
+	names := []string{checkSize, checkUTF8, checkCharacters, checkPlaceholders, checkComplexity}
+	if r.Title {
+		names = append(names, checkTitle)
+	}
 	for _, name := range r.Sections {
 		names = append(names, checkSection+name)
 	}
-	names = append(names, checkHTML)
+	if !r.HTML {
+		names = append(names, checkHTML)
+	}
 	message := fmt.Sprintf("not checked until %q passes", checks[len(checks)-1].Name)
 	for _, name := range names[len(checks):] {
 		checks = append(checks, fail(name, 0, message))

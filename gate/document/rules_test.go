@@ -12,6 +12,7 @@ var testRules = Rules{
 	MaxBytes:     64 << 10,
 	Sections:     []string{"Summary", "Details", "Verification"},
 	Placeholders: []string{"TODO", "FIXME", "TBD", "???", "[insert name]"},
+	Title:        true,
 }
 
 // cleanDoc has ten lines, the last of them blank.
@@ -36,34 +37,40 @@ func TestPassesLikeTheCleanFile(t *testing.T) {
 		t.Fatal(want)
 	}
 	for name, doc := range map[string]string{
-		"front matter":         "---\ntitle: x\ntags:\n- a\n  - b\nlist: [\n  1\n]\n---\n" + cleanDoc,
-		"front matter, spaces": "---  \na: b\n--- \t\n" + cleanDoc,
-		"front matter, dots":   "---\na: b\n...\n" + cleanDoc,
-		"front matter comment": "---\n# one\n\na: b\n# two\n---\n" + cleanDoc,
-		"only a comment":       "---\n# one\n---\n" + cleanDoc,
-		"empty front matter":   "---\n---\n" + cleanDoc,
-		"front matter, email":  "---\nby: Jo <jo@example.org>\n---\n" + cleanDoc,
-		"thematic break":       "---\n" + cleanDoc,
-		"two thematic breaks":  "---\n" + cleanDoc + "---\n",
-		"title between breaks": swapped("# Plan\n", "---\n# Plan\n---\n"),
-		"title and a field":    swapped("# Plan\n", "---\n# Plan\n\nBy: me\n\n---\n"),
-		"setext":               swapped("# Plan", "Plan\n===", "## Summary", "Summary\n---"),
-		"closing hashes":       swapped("# Plan", "# Plan #", "## Summary", "## Summary ####"),
-		"emphasis":             swapped("Plan", "*Plan*", "Summary", "**Sum**mary", "Details", "_Details_"),
-		"code, link, entity":   swapped("Plan", "`Plan`", "Summary", "[Summary](#s)", "Details", "&#68;etails"),
-		"letter case":          swapped("Summary", "SUMMARY"),
-		"spaces and marks":     swapped("## Summary", "  ##   \u00A0Summary\u00A0 \t", "Details", "\u200EDetails"),
-		"no last newline":      strings.TrimSuffix(cleanDoc, "\nRun it.\n\n"),
-		"code span":            cleanDoc + "`<b>` and ``a ` <i>\nb``",
-		"code blocks":          cleanDoc + "```html\n# no\n<div>\n```\n\n    <div>\n    # no\n",
-		"autolinks":            cleanDoc + "<https://example.org/a> <jo@example.org> [a](<b c>)\n\n[d]: <e>",
-		"not tags":             cleanDoc + `a < b, 1<2, \<b>, &lt;b&gt;, <3`,
-		"emoji":                cleanDoc + "👩\u200D💻 ❤\uFE0F 🏴\U000E0067\U000E007F",
-		"right to left":        cleanDoc + "שלום\u200F (a)\u200E مرحبا\u061C می\u200Cخواهم",
-		"longer words":         cleanDoc + "TODOs MASTODON TODO_LIST MY__TODO todo éTODO TODO\u0301 TBD2",
-		"quoted titles":        cleanDoc + "> # Theirs\n\n- # Item",
-		"deepest nesting":      cleanDoc + strings.Repeat("> - ", maxDepth/2) + "a",
-		"exactly the limit":    cleanDoc + strings.Repeat("a", 100),
+		"front matter":            "---\ntitle: x\ntags:\n- a\n  - b\nlist: [\n  1\n]\n---\n" + cleanDoc,
+		"front matter, spaces":    "---  \na: b\n--- \t\n" + cleanDoc,
+		"front matter, dots":      "---\na: b\n...\n" + cleanDoc,
+		"front matter comment":    "---\n# one\n\na: b\n# two\n---\n" + cleanDoc,
+		"only a comment":          "---\n# one\n---\n" + cleanDoc,
+		"empty front matter":      "---\n---\n" + cleanDoc,
+		"front matter, email":     "---\nby: Jo <jo@example.org>\n---\n" + cleanDoc,
+		"thematic break":          "---\n" + cleanDoc,
+		"two thematic breaks":     "---\n" + cleanDoc + "---\n",
+		"title between breaks":    swapped("# Plan\n", "---\n# Plan\n---\n"),
+		"title and a field":       swapped("# Plan\n", "---\n# Plan\n\nBy: me\n\n---\n"),
+		"setext":                  swapped("# Plan", "Plan\n===", "## Summary", "Summary\n---"),
+		"closing hashes":          swapped("# Plan", "# Plan #", "## Summary", "## Summary ####"),
+		"emphasis":                swapped("Plan", "*Plan*", "Summary", "**Sum**mary", "Details", "_Details_"),
+		"code, link, entity":      swapped("Plan", "`Plan`", "Summary", "[Summary](#s)", "Details", "&#68;etails"),
+		"letter case":             swapped("Summary", "SUMMARY"),
+		"spaces and marks":        swapped("## Summary", "  ##   \u00A0Summary\u00A0 \t", "Details", "\u200EDetails"),
+		"colons":                  swapped("Summary", "Summary:", "Details", "**Details :**", "Verification", "Verification："),
+		"numbers":                 swapped("Summary", "1. Summary", "Details", "2.1 Details.", "Verification", "3) Verification:"),
+		"other numbers":           swapped("Summary", "(a) Summary", "Details", "II. Details", "Verification", "3 – Verification"),
+		"emoji and anchors":       swapped("Summary", "📝 Summary", "Details", "Details ⚠\uFE0F", "Verification", "Verification {#check}"),
+		"placeholders in code":    swapped("Short.", "Call `context.TODO()`, and ``grep\nTBD``.", "Long.", "```go\n// FIXME: x\n```\n\n    TODO\n\n> - `TODO`"),
+		"code after front matter": "---\na: b\n---\n" + cleanDoc + "### `TODO`",
+		"no last newline":         strings.TrimSuffix(cleanDoc, "\nRun it.\n\n"),
+		"code span":               cleanDoc + "`<b>` and ``a ` <i>\nb``",
+		"code blocks":             cleanDoc + "```html\n# no\n<div>\n```\n\n    <div>\n    # no\n",
+		"autolinks":               cleanDoc + "<https://example.org/a> <jo@example.org> [a](<b c>)\n\n[d]: <e>",
+		"not tags":                cleanDoc + `a < b, 1<2, \<b>, &lt;b&gt;, <3`,
+		"emoji":                   cleanDoc + "👩\u200D💻 ❤\uFE0F 🏴\U000E0067\U000E007F",
+		"right to left":           cleanDoc + "שלום\u200F (a)\u200E مرحبا\u061C می\u200Cخواهم",
+		"longer words":            cleanDoc + "TODOs MASTODON TODO_LIST MY__TODO todo éTODO TODO\u0301 TBD2",
+		"quoted titles":           cleanDoc + "> # Theirs\n\n- # Item",
+		"deepest nesting":         cleanDoc + strings.Repeat("> - ", maxDepth/2) + "a",
+		"exactly the limit":       cleanDoc + strings.Repeat("a", 100),
 	} {
 		for _, variant := range []string{doc, crlf(doc), "\uFEFF" + doc, "\uFEFF" + crlf(doc)} {
 			rules := testRules
@@ -95,7 +102,12 @@ func TestFailsOneCheck(t *testing.T) {
 		{swapped("## Summary", "- ## Summary"), "section:Summary", 3, "lists"},
 		{swapped("## Summary", "```\n## Summary\n```"), "section:Summary", 4, "outside code"},
 		{cleanDoc + "TBD\n_TODO_", "placeholders", 11, `"TBD" on line 11, "TODO" on line 12`},
-		{cleanDoc + "```\n// FIXME: x\n```", "placeholders", 12, "FIXME"},
+		{cleanDoc + "```\nTODO\n```\n`TBD` FIXME `a`", "placeholders", 14, `text: "FIXME" on line 14;`},
+		{cleanDoc + "a ` TODO\n\n`", "placeholders", 11, "backticks"},
+		{cleanDoc + "- a\n\n    TODO", "placeholders", 13, "TODO"},
+		{swapped("## Summary", "## No summary"), "section:Summary", 0, `add "## Summary"`},
+		{swapped("## Summary", "## 2025 summary"), "section:Summary", 3, "does not count"},
+		{swapped("## Summary", "## Summary of costs"), "section:Summary", 0, `add "## Summary"`},
 		{cleanDoc + "why???not", "placeholders", 11, "???"},
 		{cleanDoc + "Dear[insert name]s", "placeholders", 11, "[insert name]"},
 		{cleanDoc + "这是TODO项", "placeholders", 11, "TODO"},
@@ -150,6 +162,24 @@ func TestWhatIsNotJudgedDoesNotPass(t *testing.T) {
 				t.Errorf("%.40q: check %d is %v", c.doc, i, got)
 			}
 		}
+	}
+}
+
+func TestTitleAndHTMLCanBeLeftFree(t *testing.T) {
+	rules := Rules{MaxBytes: 100, Sections: []string{"Summary"}, HTML: true}
+	for doc, want := range map[string]string{
+		"#\n# One\n# Two\n## Summary\n<details>": "One",
+		"## 1. Summary\n\nMove the backup.":      "Move the backup.",
+		"---\na: b\n---\n## Notes\n## Summary":   "Notes",
+		"Summary\n---":                           "Untitled",
+	} {
+		if title, checks := rules.Inspect([]byte(doc)); title != want || !checks.OK() {
+			t.Errorf("%q has title %q and fails %v", doc, title, failures(checks))
+		}
+	}
+	_, passed := rules.Inspect([]byte("## Summary"))
+	if _, skipped := rules.Inspect(make([]byte, 101)); len(skipped) != len(passed) {
+		t.Errorf("a long document gets the checks %v", skipped)
 	}
 }
 

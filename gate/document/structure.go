@@ -2,12 +2,16 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"agentapprovals/gate"
 	"agentapprovals/gate/escape"
+	"agentapprovals/gate/lazy"
 )
 
 // maxTitle is how many characters of a title are kept, since every listing repeats it.
@@ -32,16 +36,51 @@ func (o outline) title() (string, gate.Check) {
 		problem := fmt.Sprintf("more than one level-1 title, besides that on line %d", lineAt(o.src, first.at))
 		return title, extra.failure(checkTitle, o.src, problem, `keep one and start the others with "## "`)
 	}
-	if !strings.ContainsFunc(title, func(r rune) bool { return r != ' ' && !escape.Hidden(r) }) {
+	if !visible(title) {
 		return "", fail(checkTitle, lineAt(o.src, first.at), `the title is empty: write it as "# Your title"`)
 	}
 	return title, pass(checkTitle, "exactly one level-1 title")
 }
 
+func visible(s string) bool {
+	return strings.ContainsFunc(s, func(r rune) bool { return r != ' ' && !escape.Hidden(r) })
+}
+
+// name returns what to call a document that need not have a title: its first one, or else its first line that
+// tells it from other documents, which the heading of a required section does not.
+func (o outline) name(sections []string) string {
+	for _, h := range o.titles {
+		if visible(h.text) {
+			return shorten(h.text, maxTitle)
+		}
+	}
+	for line := range bytes.Lines(o.src[o.body:]) {
+		text := squeeze(string(bytes.Trim(line, " \t\n#=-*_`")))
+		if visible(text) && !slices.ContainsFunc(sections, func(name string) bool { return isSection(text, sectionKey(name)) }) {
+			return shorten(text, maxTitle)
+		}
+	}
+	return "Untitled"
+}
+
+// numbering is what may stand before a section's name: a number such as "1.", "2.1", "(a)" or "IV.", or a symbol.
+var numbering = lazy.Regexp(`^[^\pL\pN]*(?:(?:\pN{1,2}(?:\.\pN{1,2})*|(?:[A-Za-z]|[IVX]+|[ivx]+)[.)])[^\pL\pN]*)?$`)
+
+// isSection reports whether a heading is the section with the given key, however it is numbered.
+func isSection(heading, key string) bool {
+	heading = sectionKey(heading)
+	at := len(heading)
+	for range key {
+		_, size := utf8.DecodeLastRuneInString(heading[:at])
+		at -= size
+	}
+	return strings.EqualFold(heading[at:], key) && numbering().MatchString(heading[:at])
+}
+
 func (o outline) section(name string) gate.Check {
 	want := sectionKey(name)
 	for _, h := range o.sections {
-		if strings.EqualFold(sectionKey(h.text), want) || strings.EqualFold(h.text, name) {
+		if isSection(h.text, want) || strings.EqualFold(h.text, name) {
 			return pass(checkSection+name, "present as a level-2 heading")
 		}
 	}
@@ -52,14 +91,21 @@ func (o outline) section(name string) gate.Check {
 	})
 }
 
-// sectionKey drops the direction marks that editors put around right-to-left names.
+// sectionKey drops the direction marks that editors put around right-to-left names, and what follows a name
+// without changing it: a colon or the like, an emoji, or an anchor such as {#summary}.
 func sectionKey(name string) string {
-	return squeeze(strings.Map(func(r rune) rune {
+	if at := strings.LastIndex(name, "{#"); at > 0 && strings.HasSuffix(name, "}") {
+		name = name[:at]
+	}
+	name = squeeze(strings.Map(func(r rune) rune {
 		if r > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, r) {
 			return -1
 		}
 		return r
 	}, name))
+	return cmp.Or(strings.TrimRightFunc(name, func(r rune) bool {
+		return strings.ContainsRune(" :.!?：。\u200D", r) || r > unicode.MaxASCII && unicode.In(r, unicode.So, unicode.Sk, unicode.Variation_Selector)
+	}), name)
 }
 
 // missing reports an absent heading, and points at the first line that seems meant as it.

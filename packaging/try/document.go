@@ -18,13 +18,6 @@ import (
 //go:embed sample.md
 var sample string
 
-const configHint = `
-An agent would now repair its draft. Edit the file, or run "make try" alone for a sample that passes.
-The sections, the placeholders and the size limit are yours to set. To ask for no sections:
-
-    printf '[document]\nsections = []\n' > try.toml
-    make try FILE=notes.md CONFIG=try.toml`
-
 type proposalArgs struct {
 	ID string `json:"proposalId"`
 }
@@ -55,6 +48,7 @@ func tryDocument(ctx context.Context, bin, configFile, file string) (err error) 
 	p, err := d.call(ctx, "request_approval", api.DocumentRequest{Markdown: &markdown, RequestKey: "try"})
 	if refusal, ok := errors.AsType[*gate.Error](err); ok && refusal.Code == gate.CodeChecksFailed {
 		printFailures(refusal.Checks)
+		printAdvice(configFile, config, file, []byte(markdown))
 		return fmt.Errorf("%s did not pass the checks, so nothing was proposed", name)
 	} else if err != nil {
 		return err
@@ -126,5 +120,4 @@ func printFailures(checks gate.Checks) {
 		}
 		fmt.Printf("  %s%s: %s\n", escape.Line(c.Name), where, escape.Line(c.Message))
 	}
-	fmt.Print(configHint, "\n\n")
 }

@@ -76,6 +76,33 @@ func TestWithoutATerminal(t *testing.T) {
 	}
 }
 
+func TestFollowingTheAdviceWorks(t *testing.T) {
+	content := "# One\n# Two\n## Why it's so\nTBD <br>\n" + strings.Repeat("Long.\n", 20)
+	dir, notes := t.TempDir(), file(t, content)
+	mine := "[document]\nmax_bytes = 100\nsections = [\"Why it's so\", '## How']\n"
+	dt.Must(t, os.WriteFile(filepath.Join(dir, "try.toml"), []byte(mine), 0o600))
+	cmd, _ := command(t, "-config", "try.toml", notes)
+	cmd.Dir = dir
+	out, _ := cmd.CombinedOutput()
+	for _, want := range []string{"max_bytes = 1024", `sections = ["Why it's so"]`, `placeholders = ["TODO", "FIXME"]`, "title = false", "html = true"} {
+		if !strings.Contains(string(out), want) {
+			t.Errorf("%s is missing from:\n%s", want, out)
+		}
+	}
+
+	_, advice, _ := strings.Cut(string(out), "\n    printf")
+	advice, _, _ = strings.Cut(advice, "\n\n")
+	cmd, tmp := command(t)
+	// The shell has a make that passes on its two values, as the Makefile does.
+	shell := exec.Command("sh", append([]string{"-ec", `try=$1 bin=$3; make() { "$try" -bin "$bin" -config "${3#CONFIG=}" "${2#FILE=}"; }; printf` + advice, "sh"}, cmd.Args...)...)
+	shell.Dir, shell.Env = dir, cmd.Env
+	out, err := shell.CombinedOutput()
+	if kept, _ := os.ReadFile(filepath.Join(dir, "try.toml")); err != nil || string(kept) != mine {
+		t.Fatalf("ended with %v, and left the config %q:\n%s", err, kept, out)
+	}
+	wantExport(t, string(out), tmp, content)
+}
+
 func TestRefusals(t *testing.T) {
 	for want, args := range map[string][]string{
 		"placeholders, line 3":      {file(t, "# Notes\n\nTODO\n")},
