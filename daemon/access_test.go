@@ -46,6 +46,7 @@ var (
 		"GET /v1/upstreams/{name}/tools":           {},
 		"POST /v1/upstreams/{name}/query":          {body: `{"method":"resources/list"}`, own: gate.CodeInvalid, other: gate.CodeInvalid},
 		"POST /v1/upstreams/{name}/tools/{tool}":   {body: `{}`},
+		"POST /v1/upstreams/{name}/batch":          {body: `{"calls":[{"tool":"propose_send"}]}`},
 		"POST /v1/upstreams/{name}/undo":           {body: `{"plan_id":"PLAN"}`, own: gate.CodeInvalid, other: gate.CodeNotFound},
 		"GET /v1/proposals/{id}/verify":            {own: gate.CodeWrongState, other: gate.CodeNotFound},
 	}
@@ -71,6 +72,7 @@ var (
 		"POST /v1/proposals/{id}/abandon":   {body: digestBody, own: gate.CodeWrongState},
 		"POST /v1/proposals/{id}/export":    {body: digestBody, own: gate.CodeWrongState},
 		"POST /v1/proposals/{id}/cancel":    {body: digestBody, own: gate.CodeWrongState},
+		"POST /v1/proposals/{id}/undo":      {body: digestBody, own: gate.CodeWrongState},
 		"POST /v1/proposals/{id}/redact":    {body: digestBody, own: gate.CodeWrongState},
 		"POST /v1/prune":                    {body: `{"before":"2020-01-01T00:00:00Z"}`},
 		"GET /v1/proposals/{id}/progress":   {},

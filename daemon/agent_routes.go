@@ -34,6 +34,7 @@ var agentRoutes = []route[*agent]{
 	{"POST /v1/upstreams/{name}/query", nil, (*agent).query},
 	{"POST /v1/upstreams/{name}/tools/{tool}", calling, (*agent).callTool},
 	{streamRoute, calling, (*agent).callStream},
+	{"POST /v1/upstreams/{name}/batch", calling, (*agent).batch},
 	{"POST /v1/upstreams/{name}/undo", calling, (*agent).undo},
 }
 

@@ -23,6 +23,7 @@ func (o owner) renew(r *request) (any, error)   { return decide(r, o.reviewer.Re
 func (o owner) export(r *request) (any, error)  { return decide(r, o.reviewer.Export) }
 func (o owner) cancel(r *request) (any, error)  { return decide(r, o.reviewer.Cancel) }
 func (o owner) abandon(r *request) (any, error) { return decide(r, o.reviewer.Abandon) }
+func (o owner) undo(r *request) (any, error)    { return decide(r, o.reviewer.Undo) }
 func (o owner) redact(r *request) (any, error)  { return decide(r, o.reviewer.Redact) }
 
 func (o owner) approve(r *request) (any, error) { return decide(r, o.untilOver(r, o.reviewer.Approve)) }

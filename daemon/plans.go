@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,7 +47,7 @@ func (a *agent) onUpstream(r *request, serve func(*plan.Upstream) (any, error)) 
 func (a *agent) tools(r *request) (any, error) {
 	return a.onUpstream(r, func(u *plan.Upstream) (any, error) {
 		catalog, err := u.Catalog(r.Context(), r.query.Has("atOnce"))
-		out := api.Tools{Features: u.Features(catalog)}
+		out := api.Tools{Features: u.Features(catalog), Undo: u.CanUndo()}
 		for _, o := range u.Offers(catalog) {
 			if o.Withheld != nil {
 				out.Withheld = append(out.Withheld, api.Withheld{Name: o.Name, Reason: o.Withheld.Error()})
@@ -120,10 +121,35 @@ func (a *agent) admitRead(u *plan.Upstream, tool string, arguments []byte) error
 	if err := plan.CheckJSON(arguments); err != nil {
 		return err
 	}
-	if err := a.quota.read(); err != nil {
+	if err := a.quota.read(1); err != nil {
 		return err
 	}
 	return a.proposer.NoteRead(u.Name, tool, arguments)
+}
+
+// batch charges a read for each call, and drafts one batch at a time, since a batch costs what its calls would.
+func (a *agent) batch(r *request) (any, error) {
+	r.err = plan.CheckSize(r.body)
+	return a.onUpstream(r, func(u *plan.Upstream) (any, error) {
+		release, err := acquire(r.Context(), a.quota.calls(u.Name).drafting)
+		if err != nil {
+			return nil, err
+		}
+		defer delayedRelease(release, len(r.body))
+		var in api.Batch
+		r.err = plan.CheckJSON(r.body)
+		r.decode(&in)
+		if err := cmp.Or(r.err, in.Check()); err != nil {
+			return nil, err
+		} else if err := a.quota.read(len(in.Calls)); err != nil {
+			return nil, err
+		}
+		s, err := u.Batch(r.Context(), in)
+		if err != nil {
+			return nil, err
+		}
+		return a.proposePlan(r, u, s)
+	})
 }
 
 func (a *agent) undo(r *request) (any, error) {
@@ -135,7 +161,7 @@ func (a *agent) undo(r *request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.Note = in.Note
+		s.Note, s.Spend = in.Note, a.quota.read
 		return a.proposePlan(r, u, s)
 	})
 }
@@ -143,7 +169,7 @@ func (a *agent) undo(r *request) (any, error) {
 func (a *agent) proposePlan(r *request, u *plan.Upstream, s gate.Submission) (any, error) {
 	// An action's preview is logged as a read.
 	if u.Resolver != nil {
-		if err := a.quota.read(); err != nil {
+		if err := a.quota.read(1); err != nil {
 			return nil, err
 		}
 	}

@@ -118,10 +118,10 @@ func (q *quota) admit(ctx context.Context) (release func(), err error) {
 	return acquire(ctx, q.serving)
 }
 
-// read admits a read that passes through.
-func (q *quota) read() error {
-	if !q.reads.Allow() {
-		return gate.Errorf(gate.CodeLimit, "this agent has used up its %d reads, and regains %g a second; slow down", q.reads.Burst(), q.reads.Limit())
+// read admits n reads that pass through, or n calls of a batch.
+func (q *quota) read(n int) error {
+	if !q.reads.AllowN(time.Now(), n) {
+		return gate.Errorf(gate.CodeLimit, "this agent has used up its %d reads (each call of a batch counts as one), and regains %g a second; slow down", q.reads.Burst(), q.reads.Limit())
 	}
 	return nil
 }

@@ -34,6 +34,7 @@ var reviewerRoutes = []route[owner]{
 	{"POST /v1/proposals/{id}/abandon", nil, owner.abandon},
 	{"POST /v1/proposals/{id}/export", nil, owner.export},
 	{"POST /v1/proposals/{id}/cancel", nil, owner.cancel},
+	{"POST /v1/proposals/{id}/undo", nil, owner.undo},
 	{"POST /v1/proposals/{id}/redact", nil, owner.redact},
 	{"POST /v1/prune", nil, owner.prune},
 

@@ -113,6 +113,19 @@ func (g *Gate) claim(approved Proposal, payload Payload, by Actor, admit func() 
 // that, and while the store fails it keeps trying. If the daemon stops first, the next start says unknown.
 func (g *Gate) execute(r *run, report func(error)) {
 	defer g.runs.end(r)
+	r.payload.Record = func(detail string, evidence []byte, attachments []NewAttachment) (Stored, error) {
+		var p Proposal
+		err := g.update(func(c *change) (err error) {
+			if p, err = c.Proposal(r.ID); err != nil {
+				return err
+			}
+			return c.step(&p, step{
+				event: EventProgressed, by: g.daemon(), to: Running, detail: detail, store: evidence, attachments: attachments,
+				set: func(next *Proposal, evidence Stored) { next.Evidence = evidence },
+			})
+		})
+		return p.Evidence, err
+	}
 	outcome := r.effect.Execute(r.ctx, r.ID, r.payload, &output{gate: g, id: r.ID})
 	err := g.conclude(r.Proposal, outcome)
 	if err != nil {
@@ -149,15 +162,17 @@ func (g *Gate) conclude(running Proposal, o Outcome) error {
 			c.AfterCommit(func() { g.block(p.ID, o.Stopped) })
 		}
 		// The event that ends a run is named after the state that it ends in.
-		return c.step(&p, step{
-			event: EventType(o.State), by: g.daemon(), to: o.State, detail: string(o.Code), store: o.Evidence,
-			set: func(next *Proposal, evidence Stored) {
-				next.Code, next.Message, next.Verified, next.Evidence = o.Code, o.Message, o.Verified, evidence
-			},
-		})
+		return c.step(&p, o.step(EventType(o.State), g.daemon(), string(o.Code)))
 	})
 	if err == nil && staged.Size > 0 {
 		g.store.RemoveOutput(running.ID)
 	}
 	return err
+}
+
+// step returns the step that gives a proposal this outcome. Evidence that it has already stays, unless there is new.
+func (o Outcome) step(event EventType, by Actor, detail string) step {
+	return step{event: event, by: by, to: o.State, detail: detail, store: o.Evidence, set: func(next *Proposal, evidence Stored) {
+		next.Code, next.Message, next.Verified, next.Evidence = o.Code, o.Message, o.Verified, cmp.Or(evidence, next.Evidence)
+	}}
 }

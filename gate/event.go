@@ -29,6 +29,8 @@ const (
 	EventReturned EventType = "returned"
 	// EventCancelled is the owner's order to stop a call. The outcome follows in an event of its own.
 	EventCancelled EventType = "cancelled"
+	// EventProgressed stores the result of one of a batch's calls, before the next begins. Its detail names the call.
+	EventProgressed EventType = "progressed"
 	// EventStopped says that a call whose outcome is unknown is no longer running.
 	EventStopped  EventType = "stopped"
 	EventRedacted EventType = "redacted"

@@ -57,7 +57,7 @@ func (in *Input) Attach(name string, content io.Reader, size int64) (NewAttachme
 // draft drafts the proposal id. What is held for it is kept until done is called, and after that if it was created.
 func (a *Proposer) draft(ctx context.Context, kind Kind, id string, s Submission) (_ Draft, done func(), err error) {
 	if s.Input == nil {
-		draft, err := kind.Draft(ctx, s.Request, Own{a.agent.ID, a.lookup, a.OpenUpload, a.NoteRead})
+		draft, err := kind.Draft(ctx, s.Request, Own{a.agent.ID, a.lookup, a.OpenUpload, a.NoteRead, s.Spend})
 		return draft, func() {}, err
 	}
 	g, in := a.gate, &Input{ID: id, source: s.Input, proposer: a}

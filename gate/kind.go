@@ -35,6 +35,11 @@ type Payload struct {
 	Open  Opener
 	// AgentID is that of the agent who proposed it.
 	AgentID int64
+	// State and Evidence are the proposal's, when the payload was read.
+	State    State
+	Evidence Stored
+	// Record is set for Effect.Execute. It makes part of an outcome durable, as the proposal's evidence so far.
+	Record func(detail string, evidence []byte, attachments []NewAttachment) (Stored, error)
 }
 
 // Own is what a kind can do in the name of the asking agent.
@@ -44,6 +49,8 @@ type Own struct {
 	Upload   Opener
 	// NoteRead is Proposer.NoteRead.
 	NoteRead func(upstream, tool string, arguments []byte) error
+	// Spend is Submission.Spend.
+	Spend func(calls int) error
 }
 
 // Effect is implemented by a kind that the daemon carries out.
@@ -134,6 +141,8 @@ type Description struct {
 	NoReadBack bool
 	// Final is whether it cannot be renewed once it has expired.
 	Final bool
+	// Undoable is whether some of its effect can be undone.
+	Undoable bool
 }
 
 // Content is what a kind tells the agent about a proposal.

@@ -28,6 +28,8 @@ type Submission struct {
 	Note string
 	// Input, unless nil, is for a kind that is a Holder. A repeat leaves it unread.
 	Input io.Reader
+	// Spend comes with an undo. It charges the agent for the calls of a batch, whose number only the draft finds out.
+	Spend func(calls int) error
 }
 
 // Digests returns the Request and the Repeat of the proposal that s asks for.
@@ -114,7 +116,12 @@ func (c *change) create(p *Proposal, by Actor, s Submission, draft Draft) error 
 	if err := c.checkLimits(*p); err != nil {
 		return err
 	}
-	err = c.step(p, step{
+	return c.open(p, by, s, draft)
+}
+
+// open stores a new proposal.
+func (c *change) open(p *Proposal, by Actor, s Submission, draft Draft) error {
+	err := c.step(p, step{
 		event: EventProposed, by: by, to: Pending, detail: s.Origin.Detail(), store: draft.Payload, attachments: draft.Attachments, key: s.Key,
 		set: func(next *Proposal, payload Stored) {
 			next.Seq, next.Payload, next.Original, next.Title = payload.Event, payload, payload, draft.Title

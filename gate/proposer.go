@@ -94,7 +94,11 @@ func (a *Proposer) List(kind KindName, before int64, limit int) (Page, error) {
 // Withdraw takes back a pending proposal. Repeated, it changes nothing.
 func (a *Proposer) Withdraw(id string) (View, error) {
 	return a.change(id, func(c *change, p *Proposal, traits Traits) error {
-		switch {
+		switch first, err := eventAt(c, p.Seq); {
+		case err != nil:
+			return err
+		case first != nil && first.Role == RoleOwner:
+			return Errorf(CodeInvalid, "the owner started %s, so you cannot withdraw it", p.ID)
 		case traits.Unique:
 			// The same request would return the withdrawn proposal for ever.
 			return Errorf(CodeInvalid, "%s is a %s, which cannot be withdrawn; send a revised one, or let it expire", p.ID, p.Kind)

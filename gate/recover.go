@@ -27,8 +27,19 @@ func (g *Gate) each(q Query, f func(Proposal) error) error {
 
 // recoverRunning calls unknown whatever was claimed and has no result.
 func (g *Gate) recoverRunning() error {
+	restored, err := g.store.Restored()
+	if err != nil {
+		return err
+	}
 	return g.each(Query{State: Running}, func(p Proposal) error {
-		return g.conclude(p, Outcome{State: Unknown, Code: CodeInterrupted, Message: "the daemon stopped between the claim and the result"})
+		o := Outcome{State: Unknown, Code: CodeInterrupted, Message: "the daemon stopped between the claim and the result"}
+		// Any part may have been carried out since a backup was taken, so then all that are not recorded stay unknown.
+		if payload, err := g.payload(p); err == nil && !restored {
+			if whole, err := settle(g.policy.Load().Kinds[p.Kind], payload, o); err == nil {
+				o = whole
+			}
+		}
+		return g.conclude(p, o)
 	})
 }
 

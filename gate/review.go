@@ -109,6 +109,7 @@ func (g *Gate) verbs(p Proposal, traits Traits, d Description) (verbs []Verb) {
 	add(VerbReconcile, p.State == Unknown && !d.NoReadBack)
 	add(VerbAttest, p.State == Unknown && d.NoReadBack)
 	add(VerbAbandon, p.State == Unknown)
+	add(VerbUndo, d.Undoable)
 	add(VerbRedact, p.Closed())
 	return verbs
 }

@@ -15,6 +15,19 @@ var ErrNoEffect = errors.New("the destination was read back, and is as it was be
 // CodeNoEffect marks a call that was sent, and was later found to have changed nothing.
 const CodeNoEffect Code = "no_effect"
 
+// Settler is implemented by a kind whose effect can have several parts.
+type Settler interface {
+	// Settle returns the outcome of the whole, given that of the part that is running or unknown.
+	Settle(payload Payload, part Outcome) (Outcome, error)
+}
+
+func settle(kind Kind, payload Payload, part Outcome) (Outcome, error) {
+	if settler, ok := kind.(Settler); ok {
+		return settler.Settle(payload, part)
+	}
+	return part, nil
+}
+
 // Reconcile settles an unknown outcome, and repairs nothing. With as empty it does so only if the
 // effect stands exactly as approved, or is known to be absent. Otherwise as is the owner's word on one that cannot be read back.
 func (r *Reviewer) Reconcile(ctx context.Context, t Target, as State) (View, error) {
@@ -31,27 +44,25 @@ func (r *Reviewer) Reconcile(ctx context.Context, t Target, as State) (View, err
 		return View{}, err
 	}
 	done, err := s.kind.Traits().Done, effect.Verify(ctx, s.ID, payload)
+	o, detail := Outcome{State: done, Verified: true}, ""
 	switch unreadable := errors.Is(err, ErrNoReadBack); {
 	case as != "" && !unreadable:
 		return View{}, Errorf(CodeInvalid, "%s can be read back, so it needs nobody's word; run `aactl reconcile %[1]s` without --as", s.ID)
 	case as != "" && as != done && as != Failed:
 		return View{}, Errorf(CodeInvalid, "an outcome is either %s or %s", done, Failed)
 	case as != "":
-		return r.decide(s, step{event: EventReconciled, to: as, detail: "the owner's word: " + string(as), set: func(next *Proposal, _ Stored) {
-			next.Code, next.Message = CodeOwnersWord, "this outcome is the owner's word, and the gate has not checked it"
-		}})
+		o, detail = Outcome{State: as, Code: CodeOwnersWord, Message: "this outcome is the owner's word, and the gate has not checked it"}, "the owner's word: "+string(as)
 	case unreadable:
 		return View{}, s.staysUnknown(err, "look for yourself, then run `aactl reconcile "+s.ID+" --as "+string(done)+"` or `--as failed`")
 	case errors.Is(err, ErrNoEffect):
-		return r.decide(s, step{event: EventReconciled, to: Failed, detail: string(CodeNoEffect), set: func(next *Proposal, _ Stored) {
-			next.Verified, next.Code, next.Message = true, CodeNoEffect, err.Error()
-		}})
+		o, detail = Outcome{State: Failed, Verified: true, Code: CodeNoEffect, Message: err.Error()}, string(CodeNoEffect)
 	case err != nil:
 		return View{}, s.staysUnknown(err, "look for yourself, and close it with `aactl abandon "+s.ID+"`")
 	}
-	return r.decide(s, step{event: EventReconciled, to: done, set: func(next *Proposal, _ Stored) {
-		next.Verified, next.Code, next.Message = true, "", ""
-	}})
+	if o, err = settle(s.kind, payload, o); err != nil {
+		return View{}, err
+	}
+	return r.decide(s, o.step(EventReconciled, r.actor, detail))
 }
 
 // CodeOwnersWord marks an outcome that the owner stated and the gate could not check.

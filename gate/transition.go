@@ -37,6 +37,7 @@ var transitions = []transition{
 	{EventProposed, RoleAgent, "", Pending},
 	{EventWithdrawn, RoleAgent, Pending, Withdrawn},
 
+	{EventProposed, RoleOwner, "", Pending},
 	{EventEdited, RoleOwner, Pending, Pending},
 	{EventApproved, RoleOwner, Pending, Approved},
 	{EventRejected, RoleOwner, Pending, Rejected},
@@ -51,6 +52,7 @@ var transitions = []transition{
 	{EventClaimed, RoleOwner, Approved, Running},
 	{EventClaimed, RoleDaemon, Approved, Running},
 	{EventCancelled, RoleOwner, Running, Running},
+	{EventProgressed, RoleDaemon, Running, Running},
 	{EventExported, RoleDaemon, Running, Exported},
 	{EventApplied, RoleDaemon, Running, Applied},
 	{EventFailed, RoleDaemon, Running, Failed},

@@ -8,7 +8,7 @@ import (
 	"agentapprovals/gate"
 )
 
-// KindPlan is one call to an upstream.
+// KindPlan is one call to an upstream, or a batch of them.
 const KindPlan gate.KindName = "plan"
 
 // NoteArgument is the argument of a proposed call that gives the agent's reason. The daemon takes it
@@ -32,6 +32,10 @@ type PlanDetails struct {
 	// Expected and Found are the two values of a drift, or of a read-back that did not match.
 	Expected jsontext.Value `json:"expected,omitzero"`
 	Found    jsontext.Value `json:"found,omitzero"`
+	// Calls says what became of each call of a batch, once that has begun.
+	Calls []CallOutcome `json:"calls,omitempty"`
+	// NotUndone names the calls that the undo of a batch leaves out, and why.
+	NotUndone []string `json:"notUndone,omitempty"`
 }
 
 // UpstreamSocket is where the installed service reaches an upstream's unit.
@@ -55,6 +59,8 @@ type Tools struct {
 	Features Features `json:"features,omitzero"`
 	// Withheld are the tools that the agent would be offered, and cannot be now.
 	Withheld []Withheld `json:"withheld,omitempty"`
+	// Undo is whether any tool has an undo.
+	Undo bool `json:"undo,omitzero"`
 }
 
 // Withheld is a tool's offered name, and why it cannot be called.

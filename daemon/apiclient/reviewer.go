@@ -63,6 +63,11 @@ func (c *Reviewer) Decide(ctx context.Context, verb api.Verb, id, digest string)
 	return post[api.Proposal](ctx, c.client, r, api.Decision{Digest: digest})
 }
 
+// Undo returns a pending plan that puts back what the one named changed. Repeated, it returns the same plan while that is open.
+func (c *Reviewer) Undo(ctx context.Context, id, digest string) (api.Proposal, error) {
+	return post[api.Proposal](ctx, c.client, idempotent(proposalPath(id)+"/undo", nil), api.Decision{Digest: digest})
+}
+
 // ReconcileAs settles an unknown outcome that cannot be read back, on the owner's word.
 func (c *Reviewer) ReconcileAs(ctx context.Context, id, digest string, as gate.State) (api.Proposal, error) {
 	return post[api.Proposal](ctx, c.client, once(proposalPath(id)+"/reconcile"), api.Reconciliation{Digest: digest, As: as})

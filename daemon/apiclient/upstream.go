@@ -10,6 +10,9 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"agentapprovals/daemon/api"
 )
 
@@ -76,6 +79,16 @@ func (c *Agent) stream(ctx context.Context, r request, upstream, tool string, ar
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	return c.exchange(ctx, r, body, -1, read)
+}
+
+// Batch proposes several calls as one plan, with their arguments exactly as given.
+func (c *Agent) Batch(ctx context.Context, upstream string, batch api.Batch) (_ api.Called, err error) {
+	r := c.proposing(upstreamPath(upstream)+"/batch", "requestKey", rand.Text())
+	r.method = http.MethodPost
+	if r.body, err = json.Marshal(batch, jsontext.PreserveRawStrings(true)); err != nil {
+		return api.Called{}, err
+	}
+	return call[api.Called](ctx, c.client, r)
 }
 
 // Undo proposes to undo an applied plan.

@@ -35,6 +35,9 @@ type action struct {
 	PreviewDigest string   `json:"previewDigest,omitempty"`
 	Check         []string `json:"check,omitempty"`
 	Inputs        []string `json:"inputs,omitempty"`
+
+	// previewed is the preview's output, in a draft.
+	previewed string
 }
 
 func (p payload) hasCheck() bool { return p.Action != nil && len(p.Action.Check) > 0 }
@@ -96,7 +99,7 @@ func (u *Upstream) query(ctx context.Context, tool string, arguments jsontext.Va
 // preview runs an action's preview, if it has one, and returns the attachments that p then names.
 func (u *Upstream) preview(ctx context.Context, p payload, own gate.Own) (attachments []gate.NewAttachment, err error) {
 	for i, f := range u.files(p.Tool, p.Arguments) {
-		attachments = append(attachments, gate.NewAttachment{Name: api.InputPath(u.Actions[p.Tool].Files[i]), Digest: f.Digest})
+		attachments = append(attachments, gate.NewAttachment{Name: p.attachmentName(api.InputPath(u.Actions[p.Tool].Files[i])), Digest: f.Digest})
 	}
 	if _, err := u.openFiles(p.Tool, p.Arguments, own.Upload); err != nil || p.Action == nil || len(p.Action.Preview) == 0 {
 		return attachments, err
@@ -114,8 +117,8 @@ func (u *Upstream) preview(ctx context.Context, p payload, own gate.Own) (attach
 		return nil, quoting(gate.CodeInvalid, fmt.Sprintf("the preview of %s failed with exit status %d, so no plan was made", p.Tool, reply.Exit.Status), "%s", ending(reply.Text, 2000))
 	}
 	output := []byte(reply.Text)
-	p.Action.PreviewDigest = gate.Digest(output)
-	return append(attachments, gate.NewAttachment{Name: "preview", Content: output}), nil
+	p.Action.PreviewDigest, p.Action.previewed = gate.Digest(output), reply.Text
+	return append(attachments, gate.NewAttachment{Name: p.attachmentName("preview"), Content: output}), nil
 }
 
 // ending returns the last bytes of an output, and marks a cut.

@@ -21,7 +21,7 @@ func keyError(key []string, format string, args ...any) *KeyError {
 
 // Compile checks a recipe and compiles its expressions.
 func (r *Recipe) Compile() *KeyError {
-	names := map[string]bool{toolUndo: true, toolGet: true, toolList: true, toolWithdraw: true}
+	names := map[string]bool{toolUndo: true, toolBatch: true, toolGet: true, toolList: true, toolWithdraw: true}
 	for _, tool := range r.Read {
 		if slices.Contains(r.Deny, tool) || reserved(tool) {
 			return keyError([]string{"read"}, "%q is also denied, or is the name of one of the gate's own tools", tool)

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // Describe implements gate.Kind: the change, then the call that makes it, then what came of it.
-func (Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.Loader) (gate.Description, error) {
+func (k Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.Loader) (gate.Description, error) {
 	text, err := load(proposal.Payload)
 	if err != nil {
 		return gate.Description{}, err
@@ -25,14 +26,65 @@ func (Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.
 	if p.Prepared != nil {
 		return p.describePrepared(text, proposal, previous, load)
 	}
-	outcome, err := outcomeFields(proposal, load)
-	d := gate.Description{EditFormat: gate.FormatJSON, NoReadBack: p.After == nil && !p.hasCheck()}
-	add := func(title string, fields []gate.Field) {
-		if fields != nil {
-			d.Sections = append(d.Sections, gate.Section{Type: gate.SectionFields, Title: title, Fields: fields})
-		}
+	describe := p.describeSingle
+	if p.Calls != nil {
+		describe = p.describeBatch
 	}
-	stored := proposal.Payload
+	d, err := describe(k[p.Upstream], proposal, previous, load)
+	if p.ByOwner {
+		details := &d.Sections[len(d.Sections)-1]
+		details.Fields = append(details.Fields, gate.Field{Label: "byOwner", Value: proposal.Payload.At("/byOwner")})
+		d.Sections = append(appendFields(nil, "", []gate.Field{{Label: "Started by", Text: "the owner, not the agent"}}), d.Sections...)
+	}
+	return d, err
+}
+
+// describeSingle and describeBatch end with the details. u is nil if the upstream is gone.
+func (p payload) describeSingle(u *Upstream, proposal gate.Proposal, previous *gate.Proposal, load gate.Loader) (gate.Description, error) {
+	d := gate.Description{EditFormat: gate.FormatJSON, NoReadBack: p.noReadBack(), Undoable: u.undoable(p, proposal.State, nil)}
+	sections, details, err := p.describeCall(proposal, previous, load)
+	outcome, errOutcome := outcomeFields(proposal, load)
+	d.Sections = append(appendFields(sections, "Outcome", outcome), gate.Section{Type: gate.SectionFields, Title: "Details", Fields: details, Folded: true})
+	if editable := p.Arguments.Clone(); editable.Indent(jsontext.WithIndent("  ")) == nil {
+		d.Editable = append(editable, '\n')
+	}
+	return d, cmp.Or(err, errOutcome)
+}
+
+// place is an object within stored bytes.
+type place struct {
+	gate.Stored
+	pointer string
+}
+
+// At returns the value at a pointer in the object.
+func (p place) At(pointer string) *gate.Value { return p.Stored.At(p.pointer + pointer) }
+
+// in returns where p is in the payload of its plan.
+func (p payload) in(stored gate.Stored) place {
+	if p.number == 0 {
+		return place{Stored: stored}
+	}
+	return place{stored, fmt.Sprint("/calls/", p.number-1)}
+}
+
+func appendFields(sections []gate.Section, title string, fields []gate.Field) []gate.Section {
+	if fields == nil {
+		return sections
+	}
+	return append(sections, gate.Section{Type: gate.SectionFields, Title: title, Fields: fields})
+}
+
+func (p payload) undoFields(stored place) []gate.Field {
+	if p.Undoes == "" {
+		return nil
+	}
+	return []gate.Field{{Label: "undoes", Value: stored.At("/undoes")}}
+}
+
+// describeCall shows one call. In a batch it leaves the upstream, the tool, the label and the fingerprint to the batch.
+func (p payload) describeCall(proposal gate.Proposal, previous *gate.Proposal, load gate.Loader) (sections []gate.Section, details []gate.Field, err error) {
+	stored := p.in(proposal.Payload)
 	value := func(name, digest string) *gate.Value {
 		if digest != "" {
 			return gate.Stored{Digest: digest}.At("")
@@ -40,24 +92,24 @@ func (Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.
 		return stored.At("/" + name)
 	}
 
-	call := []gate.Field{{Label: "upstream", Value: stored.At("/upstream")}, {Label: "tool", Value: stored.At("/tool")}}
-	if p.Undoes != "" {
-		call = append(call, gate.Field{Label: "undoes", Value: stored.At("/undoes")})
+	var call []gate.Field
+	if p.number == 0 {
+		call = append([]gate.Field{{Label: "upstream", Value: stored.At("/upstream")}, {Label: "tool", Value: stored.At("/tool")}}, p.undoFields(stored)...)
+		details = []gate.Field{{Label: "fingerprint", Value: stored.At("/fingerprint")}}
 	}
-	details := []gate.Field{{Label: "fingerprint", Value: stored.At("/fingerprint")}}
 	if p.AfterArgument != "" {
 		details = append(details, gate.Field{Label: "value after is the argument", Value: stored.At("/afterArgument")})
 	}
 	// The title holds a label, unless that is very long.
-	if label := (gate.Field{Label: "label", Value: stored.At("/label")}); !strings.Contains(proposal.Title, p.Label) {
+	if label := (gate.Field{Label: "label", Value: stored.At("/label")}); p.number == 0 && !strings.Contains(proposal.Title, p.Label) {
 		call = append(call, label)
-	} else if p.Label != "" {
+	} else if p.Label != "" && (p.number == 0 || p.Action != nil) {
 		details = append(details, label)
 	}
 	change := gate.Section{Type: gate.SectionDiff, Title: "Change", Before: value("before", p.BeforeDigest), After: value("after", p.AfterDigest)}
 	arguments := p.argumentFields(stored, "", p.Arguments, change.After)
 	if p.After != nil {
-		d.Sections = []gate.Section{change}
+		sections = []gate.Section{change}
 	}
 	var edited []gate.Section
 	if proposal.Edited() {
@@ -66,28 +118,21 @@ func (Kind) Describe(proposal gate.Proposal, previous *gate.Proposal, load gate.
 		}}
 	}
 	if p.Action == nil {
-		add("Call", call)
-		add("Arguments", arguments)
+		sections = appendFields(appendFields(sections, "Call", call), "Arguments", arguments)
 	} else {
-		sections, more, errAction := p.describeAction(proposal, append(d.Sections, edited...), previous, load)
-		d.Sections, edited, details, err = sections, nil, slices.Concat(call, details, more), cmp.Or(err, errAction)
+		var more []gate.Field
+		sections, more, err = p.describeAction(proposal, append(sections, edited...), previous, load)
+		edited, details = nil, slices.Concat(call, details, more)
 	}
 	if p.After == nil && p.Before != nil {
-		add("", []gate.Field{{Label: "Value before", Value: value("before", p.BeforeDigest)}})
+		sections = appendFields(sections, "", []gate.Field{{Label: "Value before", Value: value("before", p.BeforeDigest)}})
 	}
-	d.Sections = append(d.Sections, edited...)
-	add("Outcome", outcome)
-	d.Sections = append(d.Sections, gate.Section{Type: gate.SectionFields, Title: "Details", Fields: details, Folded: true})
-
-	if editable := p.Arguments.Clone(); editable.Indent(jsontext.WithIndent("  ")) == nil {
-		d.Editable = append(editable, '\n')
-	}
-	return d, err
+	return append(sections, edited...), details, err
 }
 
 // argumentFields lists the members of the object at a pointer in the arguments. A long one that is the
 // value after is not repeated: after is pointed at it, so that the diff shows the very bytes that are sent.
-func (p payload) argumentFields(stored gate.Stored, pointer jsontext.Pointer, object jsontext.Value, after *gate.Value) (fields []gate.Field) {
+func (p payload) argumentFields(stored place, pointer jsontext.Pointer, object jsontext.Value, after *gate.Value) (fields []gate.Field) {
 	long := len(p.After) > longestInline
 	all := members(object)
 	if len(all) == 0 {
@@ -109,17 +154,21 @@ func (p payload) argumentFields(stored gate.Stored, pointer jsontext.Pointer, ob
 	return fields
 }
 
-func outcomeFields(proposal gate.Proposal, load gate.Loader) (fields []gate.Field, err error) {
+func outcomeFields(proposal gate.Proposal, load gate.Loader) ([]gate.Field, error) {
 	e, err := loadEvidence(proposal, load)
+	return e.fields(place{Stored: proposal.Evidence}), err
+}
+
+func (e evidence) fields(stored place) (fields []gate.Field) {
 	add := func(label, pointer string, value jsontext.Value) {
 		if value != nil {
-			fields = append(fields, gate.Field{Label: label, Value: proposal.Evidence.At(pointer)})
+			fields = append(fields, gate.Field{Label: label, Value: stored.At(pointer)})
 		}
 	}
 	add("Expected", "/expected", e.Expected)
 	add("Found", "/found", e.Found)
 	add("Result", "/result", e.Result)
-	return fields, err
+	return fields
 }
 
 func loadEvidence(proposal gate.Proposal, load gate.Loader) (e evidence, err error) {
@@ -151,9 +200,7 @@ func (p payload) describePrepared(text []byte, proposal gate.Proposal, rejected 
 	}
 	d.Sections, d.Final = append(d.Sections, gate.Section{Type: gate.SectionText, Text: preview(*p.Prepared)}), true
 	outcome, err := outcomeFields(proposal, load)
-	if outcome != nil {
-		d.Sections = append(d.Sections, gate.Section{Type: gate.SectionFields, Title: "Outcome", Fields: outcome})
-	}
+	d.Sections = appendFields(d.Sections, "Outcome", outcome)
 	details := gate.Section{Type: gate.SectionFields, Title: "Details", Folded: true}
 	for _, m := range members(text) {
 		details.Fields = append(details.Fields, gate.Field{Label: m.name, Value: proposal.Payload.At("/" + m.name)})

@@ -45,37 +45,56 @@ func (u *Upstream) admit(ctx context.Context, p *payload) error {
 	return nil
 }
 
-// draft completes p, which has a tool and arguments, from what the upstream says now.
-func (u *Upstream) draft(ctx context.Context, p payload, own gate.Own) (_ gate.Draft, err error) {
-	if err := u.admit(ctx, &p); err != nil {
+// drafted is a payload that is not encoded yet, with its checks and the attachments of its actions.
+type drafted struct {
+	payload
+	checks gate.Checks
+	inputs []gate.NewAttachment
+}
+
+// draft completes p, which has a tool and arguments or calls that do, from what the upstream says now.
+func (u *Upstream) draft(ctx context.Context, p payload, own gate.Own) (gate.Draft, error) {
+	if p.Calls != nil {
+		return u.finish(u.draftBatch(ctx, p, own))
+	}
+	return u.finish(u.draftCall(ctx, p, own))
+}
+
+// finish encodes d. It passes an error through.
+func (u *Upstream) finish(d drafted, err error) (gate.Draft, error) {
+	if err != nil {
 		return gate.Draft{}, err
+	}
+	text, attachments, err := d.encode()
+	return gate.Draft{
+		Payload: text, Attachments: append(attachments, d.inputs...), Title: d.title(), Checks: d.checks, TTL: u.TTL,
+		Unrepeatable: d.Action != nil && d.Action.PreviewDigest != "",
+	}, err
+}
+
+func (u *Upstream) draftCall(ctx context.Context, p payload, own gate.Own) (_ drafted, err error) {
+	if err := u.admit(ctx, &p); err != nil {
+		return drafted{}, err
 	}
 	var s scope
 	if s, p.Before, err = u.read(ctx, p); err != nil {
-		return gate.Draft{}, err
+		return drafted{}, err
 	}
 	w := u.write(p.Tool)
 	checks := w.check(s)
 	if checks.OK() {
 		if err := w.describe(&p, s); err != nil {
-			return gate.Draft{}, err
+			return drafted{}, err
 		}
 	}
 	if p.After != nil && same(p.Before, p.After) {
 		checks = append(checks, gate.Check{Name: "change", Message: "nothing to do: that is the present value"})
 	}
 	if err := p.refusal(checks); err != nil {
-		return gate.Draft{}, err
+		return drafted{}, err
 	}
 	inputs, err := u.preview(ctx, p, own)
-	if err != nil {
-		return gate.Draft{}, err
-	}
-	text, attachments, err := p.encode()
-	return gate.Draft{
-		Payload: text, Attachments: append(attachments, inputs...), Title: p.title(), Checks: checks, TTL: u.TTL,
-		Unrepeatable: p.Action != nil && p.Action.PreviewDigest != "",
-	}, err
+	return drafted{p, checks, inputs}, err
 }
 
 // describe gives p its label and its value after.
@@ -139,12 +158,9 @@ func (u *Upstream) read(ctx context.Context, p payload) (scope, jsontext.Value, 
 	if b == nil {
 		return s, nil, nil
 	}
-	var err error
-	arguments := jsontext.Value("{}")
-	if b.args != nil {
-		if arguments, err = b.args.json(s); err != nil {
-			return s, nil, unevaluated(err)
-		}
+	arguments, err := b.arguments(s)
+	if err != nil {
+		return s, nil, unevaluated(err)
 	}
 	reply, err := u.Server.Read(ctx, Call{Tool: b.Tool, Arguments: arguments})
 	if err != nil {
@@ -159,6 +175,13 @@ func (u *Upstream) read(ctx context.Context, p payload) (scope, jsontext.Value, 
 	}
 	s.set(varBefore, value)
 	return s, value, nil
+}
+
+func (b *Before) arguments(s scope) (jsontext.Value, error) {
+	if b.args == nil {
+		return jsontext.Value("{}"), nil
+	}
+	return b.args.json(s)
 }
 
 // take returns the value in a reply, and adds the reply to s.
@@ -185,39 +208,4 @@ func (b *Before) take(reply Reply, s scope) (value jsontext.Value, err error) {
 		return nil, unevaluated(err)
 	}
 	return value, nil
-}
-
-// draftUndo returns a new plan that puts back what an applied one changed, if its value still stands.
-func (u *Upstream) draftUndo(ctx context.Context, id string, own gate.Own) (gate.Draft, error) {
-	earlier, stored, err := own.Proposal(id)
-	if err != nil {
-		return gate.Draft{}, err
-	}
-	p, err := parse(stored)
-	if err != nil || earlier.Kind != api.KindPlan || p.Upstream != u.Name {
-		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "%s is not a plan of upstream %s", id, u.Name)
-	}
-	undo := u.write(p.Tool).Undo
-	switch {
-	case earlier.State != gate.Applied:
-		return gate.Draft{}, gate.Errorf(gate.CodeWrongState, "plan %s is %s; only an applied plan can be undone", id, earlier.State)
-	case undo == nil || p.After == nil:
-		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "the owner has configured no undo for %s; propose the opposite change yourself", p.Tool)
-	}
-	if err := u.verifyAfter(ctx, p); err != nil {
-		return gate.Draft{}, err
-	}
-	arguments, err := undo.args.json(p.scope())
-	if err != nil {
-		return gate.Draft{}, unevaluated(err)
-	}
-	draft, err := u.draft(ctx, payload{Tool: undo.Tool, Arguments: arguments, Undoes: id}, own)
-	if err != nil && p.Before.Kind() == 'n' && gate.Refusal(err).Code == gate.CodeInvalid {
-		return draft, gate.Errorf(gate.CodeInvalid, "there was no value before plan %s, and %s cannot put that back; the owner has to remove it", id, undo.Tool)
-	}
-	if err != nil {
-		return draft, err
-	}
-	// Again, since the draft took its own value before a moment later.
-	return draft, u.verifyAfter(ctx, p)
 }

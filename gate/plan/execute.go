@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,8 +27,10 @@ func (e evidence) of(o gate.Outcome) gate.Outcome {
 	return o
 }
 
+const noCall = "no call was made: "
+
 func notCalled(code gate.Code, format string, args ...any) gate.Outcome {
-	return gate.Outcome{State: gate.Failed, Code: code, Message: "no call was made: " + fmt.Sprintf(format, args...)}
+	return gate.Outcome{State: gate.Failed, Code: code, Message: noCall + fmt.Sprintf(format, args...)}
 }
 
 // Queue implements gate.QueuedEffect.
@@ -52,23 +55,38 @@ func (k Kind) Execute(ctx context.Context, id string, stored gate.Payload, outpu
 		return notCalled(gate.CodeDrift, "%v", err)
 	}
 	defer u.Server.Hold()()
+	if p.Calls != nil {
+		return u.executeBatch(ctx, id, p, stored, output)
+	}
 	if err := u.check(p).Err(); err != nil {
 		return notCalled(gate.CodeChecksFailed, "%v", err)
 	}
 	if p.Prepared != nil {
 		return u.executePrepared(ctx, id, p, output)
 	}
+	return u.executeCall(ctx, id, p, stored, output)
+}
+
+// recheck reads p's value again and holds the rules against it. If the call must not be made, it returns that outcome.
+func (u *Upstream) recheck(ctx context.Context, p payload) (o gate.Outcome, ok bool) {
 	s, found, err := u.current(ctx, p)
 	if ctx.Err() != nil {
-		return notCalled(gate.CodeCancelled, "%v", gate.ErrCancelled)
+		return notCalled(gate.CodeCancelled, "%v", gate.ErrCancelled), false
 	} else if err != nil {
-		return notCalled(gate.Refusal(err).Code, "%v", err)
+		return notCalled(gate.Refusal(err).Code, "%v", err), false
 	}
 	if found != nil && !same(found, p.Before) {
-		return evidence{Expected: p.Before, Found: found}.of(notCalled(gate.CodeDrift, "%s", p.moved(found)))
+		return evidence{Expected: p.Before, Found: found}.of(notCalled(gate.CodeDrift, "%s", p.moved(found))), false
 	}
 	if err := u.write(p.Tool).check(s).Err(); err != nil {
-		return notCalled(gate.CodeChecksFailed, "%v", err)
+		return notCalled(gate.CodeChecksFailed, "%v", err), false
+	}
+	return o, true
+}
+
+func (u *Upstream) executeCall(ctx context.Context, id string, p payload, stored gate.Payload, output io.Writer) gate.Outcome {
+	if o, ok := u.recheck(ctx, p); !ok {
+		return o
 	}
 	files, err := u.openFiles(p.Tool, p.Arguments, stored.Open)
 	if err != nil {
@@ -86,7 +104,7 @@ func (k Kind) Execute(ctx context.Context, id string, stored gate.Payload, outpu
 	if reply.Exit != nil {
 		return u.judgeExit(ctx, p, reply.Exit.Status, stored.Open)
 	}
-	_, found, err = u.read(ctx, p)
+	_, found, err := u.read(ctx, p)
 	return p.judge(reply, found, err)
 }
 
@@ -189,7 +207,13 @@ func (k Kind) Drift(ctx context.Context, stored gate.Payload) error {
 	}
 	if p.Prepared != nil {
 		return u.driftOfPrepared(ctx, p)
+	} else if p.Calls != nil {
+		return u.driftOfBatch(ctx, p)
 	}
+	return u.drift(ctx, p)
+}
+
+func (u *Upstream) drift(ctx context.Context, p payload) error {
 	_, found, err := u.current(ctx, p)
 	switch {
 	case err != nil:
@@ -211,10 +235,21 @@ func (p payload) moved(found jsontext.Value) string {
 // Verify implements gate.Effect.
 func (k Kind) Verify(ctx context.Context, _ string, stored gate.Payload) error {
 	u, p, err := k.open(stored)
+	doubtful, errOutcomes := p.inDoubt(stored)
 	// A plan with no read-back has none even when its upstream is gone.
-	if err != nil && (p.Tool == "" || p.After != nil || p.AfterDigest != "" || p.hasCheck()) {
-		return err
+	if i := slices.IndexFunc(doubtful, payload.noReadBack); i >= 0 && p.Upstream != "" {
+		return u.verifyAfter(ctx, doubtful[i])
 	}
+	err = cmp.Or(err, errOutcomes)
+	for i := 0; err == nil && i < len(doubtful); i++ {
+		err = doubtful[i].named(u.verify(ctx, doubtful[i], stored))
+	}
+	return err
+}
+
+func (p payload) noReadBack() bool { return p.After == nil && p.AfterDigest == "" && !p.hasCheck() }
+
+func (u *Upstream) verify(ctx context.Context, p payload, stored gate.Payload) error {
 	if p.hasCheck() {
 		if err := u.sameDefinition(ctx, p); err != nil {
 			return err

@@ -67,6 +67,8 @@ func (Kind) Call(stored gate.Payload) (gate.Call, error) {
 	p, err := parse(stored)
 	if err == nil && p.Tool == "" {
 		err = errors.New("it is a batch")
+	} else if p.ByOwner {
+		err = errors.New("the owner started it")
 	}
 	s, warnings := p.scope(), []string{}
 	if p.Prepared != nil {
@@ -101,7 +103,7 @@ func (Kind) Likenesses(text []byte) (all []string) {
 		}
 		return all
 	}
-	for _, call := range []payload{p} {
+	for _, call := range p.calls() {
 		if s, err := (request{Upstream: p.Upstream, Tool: call.Tool, Arguments: call.essentials()}).submission(); err == nil && call.Tool != "" {
 			_, repeat := s.Digests(Kind{}.Traits())
 			all = append(all, repeat)

@@ -1,4 +1,4 @@
-// Package plan is the kind of proposal whose payload is one call to an upstream.
+// Package plan is the kind of proposal whose payload is one call to an upstream, or a batch of them.
 //
 // The payload holds all that decides the effect: where the call goes, its exact arguments, and
 // the value that it was proposed against. If any of that has moved by approval, no call is made.
@@ -21,6 +21,8 @@ import (
 const (
 	CodeUpstreamError gate.Code = "upstream_error"
 	CodeUnanswered    gate.Code = "unanswered"
+	// CodePartial marks a batch that stopped after some of its calls had applied.
+	CodePartial gate.Code = "partial"
 )
 
 // exactly keeps raw JSON as it was written, white space aside.
@@ -31,8 +33,8 @@ type Kind map[string]*Upstream
 
 type payload struct {
 	Upstream  string         `json:"upstream"`
-	Tool      string         `json:"tool"`
-	Arguments jsontext.Value `json:"arguments"`
+	Tool      string         `json:"tool,omitempty"`
+	Arguments jsontext.Value `json:"arguments,omitzero"`
 	Label     string         `json:"label,omitempty"`
 	// A large value is stored as an attachment, and its digest stands here in its place.
 	Before       jsontext.Value `json:"before,omitzero"`
@@ -44,9 +46,25 @@ type payload struct {
 	// AfterArgument stands for a large value after that is one of the arguments.
 	AfterArgument string    `json:"afterArgument,omitempty"`
 	Undoes        string    `json:"undoes,omitempty"`
-	Fingerprint   string    `json:"fingerprint"`
+	Fingerprint   string    `json:"fingerprint,omitempty"`
 	Prepared      *prepared `json:"prepared,omitzero"`
 	Action        *action   `json:"action,omitzero"`
+	// Calls are those of a batch, which has no Tool itself.
+	Calls []payload `json:"calls,omitempty"`
+	// ByOwner marks an undo that the owner started. NotUndone names the calls that the undo of a batch leaves out, and why.
+	ByOwner   bool     `json:"byOwner,omitzero"`
+	NotUndone []string `json:"notUndone,omitempty"`
+
+	// number is a call's place in its batch, from 1. It is zero for a call that is a plan by itself.
+	number int
+}
+
+// calls returns those of a batch, or else p itself.
+func (p payload) calls() []payload {
+	if p.Calls == nil {
+		return []payload{p}
+	}
+	return p.Calls
 }
 
 // maxInlineBytes is the largest value that a payload holds itself.
@@ -54,30 +72,49 @@ const maxInlineBytes = 32 << 10
 
 // parse reads a payload, with the values that it names by digest.
 func parse(stored gate.Payload) (p payload, err error) {
-	err = json.Unmarshal(stored.Bytes, &p)
-	if err == nil && p.BeforeDigest != "" {
-		p.Before, err = stored.Load(gate.Stored{Digest: p.BeforeDigest})
+	if err = json.Unmarshal(stored.Bytes, &p); err == nil {
+		err = p.loadValues(stored.Load)
 	}
-	if err == nil && p.AfterDigest != "" {
-		p.After, err = stored.Load(gate.Stored{Digest: p.AfterDigest})
-	}
-	if p.AfterArgument != "" {
-		p.After = argument(p.Arguments, p.AfterArgument)
+	for i := range p.Calls {
+		p.Calls[i].number = i + 1
+		err = cmp.Or(err, p.Calls[i].loadValues(stored.Load))
 	}
 	return p, err
 }
 
+func (p *payload) loadValues(load gate.Loader) (err error) {
+	if p.BeforeDigest != "" {
+		p.Before, err = load(gate.Stored{Digest: p.BeforeDigest})
+	}
+	if err == nil && p.AfterDigest != "" {
+		p.After, err = load(gate.Stored{Digest: p.AfterDigest})
+	}
+	if p.AfterArgument != "" {
+		p.After = argument(p.Arguments, p.AfterArgument)
+	}
+	return err
+}
+
 // encode is the reverse of parse.
 func (p payload) encode() (text []byte, attachments []gate.NewAttachment, err error) {
-	detach := func(name string, value *jsontext.Value, digest *string) {
-		if len(*value) > maxInlineBytes {
-			attachments = append(attachments, gate.NewAttachment{Name: name, Content: *value})
-			*value, *digest = nil, gate.Digest(*value)
-		}
-	}
-	if min(len(p.Before), len(p.After)) > maxInlineBytes {
+	if p.Calls != nil || min(len(p.Before), len(p.After)) > maxInlineBytes {
 		diff := []byte(p.diff())
 		attachments, p.DiffDigest = append(attachments, gate.NewAttachment{Name: "diff", Content: diff}), gate.Digest(diff)
+	}
+	attachments, p.Calls = append(attachments, p.detachValues()...), slices.Clone(p.Calls)
+	for i := range p.Calls {
+		attachments = append(attachments, p.Calls[i].detachValues()...)
+	}
+	text, err = json.Marshal(p, exactly)
+	return text, attachments, err
+}
+
+func (p *payload) detachValues() (attachments []gate.NewAttachment) {
+	detach := func(name string, value *jsontext.Value, digest *string) {
+		if len(*value) > maxInlineBytes {
+			attachments = append(attachments, gate.NewAttachment{Name: p.attachmentName(name), Content: *value})
+			*value, *digest = nil, gate.Digest(*value)
+		}
 	}
 	for _, m := range members(p.Arguments) {
 		if len(p.After) > maxInlineBytes && m.name != "" && bytes.Equal(m.value, p.After) {
@@ -86,18 +123,31 @@ func (p payload) encode() (text []byte, attachments []gate.NewAttachment, err er
 	}
 	detach("before", &p.Before, &p.BeforeDigest)
 	detach("after", &p.After, &p.AfterDigest)
-	text, err = json.Marshal(p, exactly)
-	return text, attachments, err
+	return attachments
+}
+
+func (p payload) attachmentName(name string) string {
+	if p.number == 0 {
+		return name
+	}
+	return fmt.Sprintf("call%d:%s", p.number, name)
 }
 
 func (p payload) label() string { return cmp.Or(p.Label, p.Upstream+": "+p.Tool) }
 
-func (p payload) diff() string { return describeChange(p.label(), p.Before, p.After) }
+func (p payload) diff() string {
+	if p.Calls != nil {
+		return p.batchDiff()
+	}
+	return describeChange(p.label(), p.Before, p.After)
+}
 
 // title reaches the log and notices, so it never shows a text, which may be a secret.
 func (p payload) title() string {
 	title := p.label()
-	if change, ok := inline(p.Before, p.After); ok && isScalar(p.Before) && isScalar(p.After) && len(title+change) < 200 {
+	if p.Calls != nil {
+		title = p.batchTitle()
+	} else if change, ok := inline(p.Before, p.After); ok && isScalar(p.Before) && isScalar(p.After) && len(title+change) < 200 {
 		title += ": " + change
 	}
 	if p.Undoes != "" {
@@ -125,9 +175,13 @@ func (k Kind) Draft(ctx context.Context, text []byte, own gate.Own) (gate.Draft,
 		return gate.Draft{}, err
 	}
 	if r.Undo != "" {
-		return u.draftUndo(ctx, r.Undo, own)
+		return u.draftUndo(ctx, payload{Undoes: r.Undo}, own)
 	}
-	return u.draft(ctx, payload{Tool: r.Tool, Arguments: r.Arguments}, own)
+	p := payload{Tool: r.Tool, Arguments: r.Arguments}
+	for _, call := range r.Calls {
+		p.Calls = append(p.Calls, payload{Tool: call.Tool, Arguments: call.Arguments})
+	}
+	return u.draft(ctx, p, own)
 }
 
 // Revise implements gate.Kind. An edit is new arguments, or the whole payload with new arguments in it.
@@ -136,7 +190,7 @@ func (k Kind) Revise(ctx context.Context, stored gate.Payload, edit []byte) (gat
 	if err != nil {
 		return gate.Draft{}, err
 	}
-	if old.Prepared != nil {
+	if old.Prepared != nil || old.Calls != nil {
 		return gate.Draft{}, gate.Errorf(gate.CodeInvalid, "this plan cannot be edited; reject it with a reason, and the agent can propose another")
 	}
 	arguments := jsontext.Value(bytes.TrimPrefix(edit, []byte("\uFEFF"))).Clone()
@@ -155,7 +209,7 @@ func (k Kind) Revise(ctx context.Context, stored gate.Payload, edit []byte) (gat
 		checks := u.check(old)
 		return gate.Draft{Payload: stored.Bytes, Title: old.title(), Checks: checks}, old.refusal(checks)
 	}
-	return u.redraft(ctx, payload{Tool: old.Tool, Arguments: arguments, Fingerprint: old.Fingerprint}, old, stored)
+	return u.redraft(ctx, payload{Tool: old.Tool, Arguments: arguments, Fingerprint: old.Fingerprint, ByOwner: old.ByOwner}, old, stored)
 }
 
 // Refresh implements gate.Refresher: the same call, drawn up against what the upstream says now.
@@ -167,7 +221,11 @@ func (k Kind) Refresh(ctx context.Context, stored gate.Payload) (gate.Draft, err
 	if old.Prepared != nil {
 		return gate.Draft{}, gate.Errorf(gate.CodeWrongState, "this plan cannot be renewed, because what it would send was deleted when it expired; have the agent propose it again")
 	}
-	return u.redraft(ctx, payload{Tool: old.Tool, Arguments: old.Arguments, Undoes: old.Undoes}, old, stored)
+	p := payload{Tool: old.Tool, Arguments: old.Arguments, Undoes: old.Undoes, ByOwner: old.ByOwner, NotUndone: old.NotUndone}
+	for _, call := range old.Calls {
+		p.Calls = append(p.Calls, payload{Tool: call.Tool, Arguments: call.Arguments})
+	}
+	return u.redraft(ctx, p, old, stored)
 }
 
 // redraft drafts p in the place of old, whose files it keeps.
@@ -189,7 +247,12 @@ func (k Kind) Check(stored gate.Payload) gate.Checks {
 	return u.check(p)
 }
 
-func (u *Upstream) check(p payload) gate.Checks { return u.write(p.Tool).check(p.scope()) }
+func (u *Upstream) check(p payload) gate.Checks {
+	if p.Calls != nil {
+		return u.checkBatch(p)
+	}
+	return u.write(p.Tool).check(p.scope())
+}
 
 func (p payload) scope() scope {
 	s := scope{varBefore: nil}

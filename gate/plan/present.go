@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -16,7 +17,7 @@ const maxPreviewBytes = 8 << 10
 // Present implements gate.Kind.
 func (Kind) Present(proposal gate.Proposal, load gate.Loader) (gate.Content, error) {
 	d, err := details(proposal, load)
-	return gate.Content{Next: cmp.Or(afterExit(proposal, d.ExitStatus), next(proposal)), Details: d}, err
+	return gate.Content{Next: cmp.Or(afterBatch(proposal, d.Calls), afterExit(proposal, d.ExitStatus), next(proposal)), Details: d}, err
 }
 
 func details(proposal gate.Proposal, load gate.Loader) (api.PlanDetails, error) {
@@ -50,6 +51,13 @@ func details(proposal gate.Proposal, load gate.Loader) (api.PlanDetails, error) 
 	}
 	if proposal.Edited() {
 		c.Arguments = p.Arguments
+	}
+	if c.NotUndone = p.NotUndone; p.Calls != nil {
+		c.Calls, err = p.outcomes(gate.Payload{Load: load, State: proposal.State, Evidence: proposal.Evidence})
+		if i := slices.IndexFunc(c.Calls, func(call api.CallOutcome) bool { return call.Found != nil }); i >= 0 {
+			c.Expected, c.Found = c.Calls[i].Expected, c.Calls[i].Found
+		}
+		return c, err
 	}
 	e, err := loadEvidence(proposal, load)
 	c.Result, c.Expected, c.Found, c.ExitStatus = e.Result, e.Expected, e.Found, e.ExitStatus

@@ -9,6 +9,7 @@ import (
 // The tools that the adapter adds to every upstream's.
 const (
 	toolUndo     = "propose_undo"
+	toolBatch    = "propose_batch"
 	toolGet      = "get_plan"
 	toolList     = "list_plans"
 	toolWithdraw = "withdraw_plan"
@@ -127,7 +128,7 @@ func (r *Recipe) Resolve(name string) (tool string, ok bool) {
 }
 
 func reserved(name string) bool {
-	return name == toolUndo || name == toolGet || name == toolList || name == toolWithdraw
+	return name == toolUndo || name == toolBatch || name == toolGet || name == toolList || name == toolWithdraw
 }
 
 // ValidToolName reports whether MCP allows name for a tool.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -43,4 +44,14 @@ func (u *Upstream) refused(err error) error {
 		return u.unavailable(err)
 	}
 	return nil
+}
+
+// named makes a refusal say which call of a batch it is about.
+func (p payload) named(err error) error {
+	if err == nil || p.number == 0 {
+		return err
+	}
+	refusal, call := *gate.Refusal(err), fmt.Sprintf("call %d: ", p.number)
+	refusal.Message, refusal.Logged = call+refusal.Message, call+cmp.Or(refusal.Logged, refusal.Message)
+	return &refusal
 }

@@ -12,12 +12,13 @@ import (
 	"agentapprovals/gate"
 )
 
-// request is what an agent asks for: a call, or the undoing of a plan.
+// request is what an agent asks for: a call, a batch of calls, or the undoing of a plan.
 type request struct {
 	Upstream  string         `json:"upstream"`
 	Tool      string         `json:"tool,omitempty"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	Undo      string         `json:"undo,omitempty"`
+	Calls     []request      `json:"calls,omitempty"`
 }
 
 func (k Kind) parseRequest(text []byte, agent int64) (r request, u *Upstream, err error) {

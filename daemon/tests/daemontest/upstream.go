@@ -43,6 +43,13 @@ undo = { tool = "set", args = "{'value': before}" }
 `, name, Program(u.t, "agentapprovals/daemon/tests/daemontest/fakeupstream"), u.dir, strings.Join(lines, "\n"))
 }
 
+// KeyedConfig is Config for a server with many values: get and set take a key, and each value is in
+// the file "value-KEY", or starts as "value" is. On then also knows steps such as "set-KEY".
+func (u *Upstream) KeyedConfig(name string, lines ...string) string {
+	u.Put("tools", strings.Replace(UpstreamTools, `"value":{}`, `"key":{"type":"string"},"value":{}`, 1))
+	return strings.NewReplacer(`tool = "get",`, `tool = "get", args = "{'key': args.key}",`, `{'value': before}`, `{'key': args.key, 'value': before}`).Replace(u.Config(name, lines...))
+}
+
 // Put replaces one of the server's files: "value" (JSON), "tools" (definitions, with commas between) or "stderr".
 func (u *Upstream) Put(name, text string) {
 	u.t.Helper()

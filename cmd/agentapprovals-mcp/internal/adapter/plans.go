@@ -12,7 +12,7 @@ import (
 
 // planInstructions has the upstream's own before the steps, because hosts cut long instructions short and each result repeats the next step.
 const planInstructions = `These tools reach %q through an approval gate. Reads answer at once. A tool that changes something only proposes a plan, which a person, the owner, approves against an exact diff or command line. You cannot approve it: never run aactl or try another way round the owner.
-%s1. Read first, then propose, and give your reason in approval_note. If a rule refuses the proposal, keep to the rule; do not split a change to get under it.
+%s1. Read first, then propose, and give your reason in approval_note. Changes that belong together go in one propose_batch, where it is offered. If a rule refuses the proposal, keep to the rule; do not split a change to get under it.
 2. Tell the user the plan_id, and the diff or the preview.
 3. Wait with get_plan and waitSeconds, or stop and say that it awaits approval. A time-out is not a decision. Once it is approved the gate queues it and makes the call itself, whether or not you are connected. That can take an hour: while it is "pending", "approved" or "running", wait again.
 4. Nothing is live until get_plan says "applied". Never report a change as made before then. If "edited" is true, the owner's "arguments" replaced yours.
@@ -29,6 +29,7 @@ type getPlanArgs struct {
 	planArgs
 	WaitSeconds float64 `json:"waitSeconds"`
 	Offset      *int64  `json:"offset"`
+	Call        int     `json:"call"`
 }
 
 type undoArgs struct {
@@ -48,9 +49,10 @@ func Plans(client *Client, name string) ToolSet {
 	plan := proposalSchema[planDetails]()
 	u := newUpstream(client, name, plan)
 	return ToolSet{client: client, upstream: u, title: "AgentApprovals plans: " + name, tools: []tool{
+		u.batchTool(),
 		{
 			name: undoTool, title: "Propose to undo a plan",
-			description: "Proposes to put back what an applied plan changed. The undo is a new plan, under the same rules, and changes nothing " +
+			description: "Proposes to put back what an applied plan changed, or the applied calls of a batch in reverse order; `notUndone` names those that it cannot. The undo is a new plan, under the same rules, and changes nothing " +
 				"until the owner approves it. It is refused if the value has changed since, or if the owner has set up no undo for that tool.",
 			input: object(properties{"plan_id": id, api.NoteArgument: noteSchema()}, "plan_id"), output: plan, call: typed(u.undo),
 		},
@@ -64,6 +66,7 @@ func Plans(client *Client, name string) ToolSet {
 				"waitSeconds": waitSeconds("How long to wait for the outcome. The default, 0, answers at once."),
 				"offset": {Type: "integer", Minimum: new(0.0), Description: "Returns a page of the output from this byte on, in place of its end: " +
 					"0 at first, and then each result's nextOffset. A wait then also ends when there is more output."},
+				"call": {Type: "integer", Minimum: new(1.0), Description: "For a batch: returns only the call with this number in `calls`, with the result that was omitted."},
 			}, "plan_id"),
 			output: plan, call: typed(client.getPlan),
 		},
@@ -80,6 +83,9 @@ func Plans(client *Client, name string) ToolSet {
 func (c *Client) getPlan(ctx context.Context, request *mcp.CallToolRequest, args getPlanArgs) (*mcp.CallToolResult, error) {
 	if err := checkID("plan_id", args.ID); err != nil {
 		return nil, err
+	}
+	if args.Call > 0 {
+		return c.batchCall(ctx, request, args.ID, args.Call)
 	}
 	if args.Offset != nil {
 		// This wait sends no progress, so it stays under the time after which hosts drop a silent call.

@@ -43,7 +43,7 @@ type proposalResult struct {
 
 // withProgress adds what p waits for, or the end of its output. If those cannot be read, p is still worth returning.
 func (c *Client) withProgress(ctx context.Context, p api.Proposal) proposalResult {
-	r := proposalResult{Proposal: p}
+	r := proposalResult{Proposal: trimCalls(p)}
 	if p.Queued || slices.Contains([]gate.State{gate.Running, gate.Applied, gate.Failed, gate.Unknown, gate.Abandoned}, p.State) {
 		now, _ := c.tail(ctx, p.ID, "", -maxOutputBytes-1, 0)
 		r.progress = progress{WaitingFor: now.WaitingFor, Output: now.Output}
@@ -60,7 +60,7 @@ func (c *Client) page(ctx context.Context, id string, offset int64, wait time.Du
 	for end < len(now.Output) && !utf8.RuneStart(now.Output[end]) {
 		end--
 	}
-	r := proposalResult{now.Proposal, progress{WaitingFor: now.WaitingFor, Output: now.Output[:end]}}
+	r := proposalResult{trimCalls(now.Proposal), progress{WaitingFor: now.WaitingFor, Output: now.Output[:end]}}
 	if rest := len(now.Output) - end; rest > 0 || !now.Done {
 		r.NextOffset = new(now.Offset - int64(rest))
 	}

@@ -90,6 +90,8 @@ var descriptions = map[string]string{
 	"result":             "The upstream's reply.",
 	"expected":           "The value that the plan was based on.",
 	"found":              "The value that was there instead.",
+	"calls":              "What became of each call of a batch: applied, failed, unknown or not_made. With `omitted`, get_plan with `call` may give its result.",
+	"notUndone":          "The calls of a batch that this undo leaves out, and why.",
 	"waitingFor":         "What a queued plan waits for.",
 	"output":             "The last lines of the call's progress and output, or the page that offset asked for.",
 	"nextOffset":         "The offset of the next page of output. It is absent after the last.",

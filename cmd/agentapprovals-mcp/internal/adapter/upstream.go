@@ -79,6 +79,7 @@ func (u *upstream) list(ctx context.Context, own []*mcp.Tool, changed func()) []
 	now := u.catalog.list(ctx, changed)
 	offered, err := now.Tools.Tools, now.err
 	git := slices.ContainsFunc(offered, func(t api.Tool) bool { return t.Stream })
+	batches := slices.ContainsFunc(offered, func(t api.Tool) bool { return !t.Stream && !t.Read })
 	u.noteKind(offered)
 	var all []*mcp.Tool
 	for _, t := range offered {
@@ -93,7 +94,8 @@ func (u *upstream) list(ctx context.Context, own []*mcp.Tool, changed func()) []
 	}
 	missing := u.missing(now.Withheld, err)
 	for _, t := range own {
-		if git && t.Name == undoTool {
+		// While the upstream's tools are not known, neither is ruled out.
+		if now.err == nil && (t.Name == undoTool && (git || !now.Undo) || t.Name == batchTool && !batches) {
 			continue
 		}
 		described := *t

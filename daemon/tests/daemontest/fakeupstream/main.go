@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -19,6 +20,7 @@ type request struct {
 	Params struct {
 		Name      string `json:"name"`
 		Arguments struct {
+			Key   string          `json:"key"`
 			Value json.RawMessage `json:"value"`
 		} `json:"arguments"`
 		RequestID json.RawMessage `json:"requestId"`
@@ -48,6 +50,9 @@ func main() {
 			continue
 		}
 		step := map[string]string{"initialize": "start", "tools/list": "list", "tools/call": r.Params.Name}[r.Method]
+		if key := r.Params.Arguments.Key; key != "" && file("on-"+step+"-"+key) != "" {
+			step += "-" + key
+		}
 		act := file("on-" + step)
 		if r.Method == "tools/call" {
 			add("calls", string(line))
@@ -124,16 +129,18 @@ func (r request) behave(step string) {
 		r.send("result", `{"tools":[`+file("tools")+`]}`)
 	default:
 		r.effect()
-		r.send("result", `{"content":[],"structuredContent":{"value":`+file("value")+`}}`)
+		r.send("result", `{"content":[],"structuredContent":{"value":`+cmp.Or(file(r.valueFile()), file("value"))+`}}`)
 	}
 }
 
 func (r request) effect() {
 	if r.Params.Name == "set" {
 		must(os.WriteFile("value.new", r.Params.Arguments.Value, 0o644))
-		must(os.Rename("value.new", "value"))
+		must(os.Rename("value.new", r.valueFile()))
 	}
 }
+
+func (r request) valueFile() string { return strings.TrimSuffix("value-"+r.Params.Arguments.Key, "-") }
 
 func (r request) send(member, value string) {
 	fmt.Printf(`{"jsonrpc":"2.0","id":%s,"%s":%s}`+"\n", r.ID, member, value)
