@@ -88,7 +88,7 @@ func (a *app) limitToBranch(ctx context.Context, terms *gate.Terms, glob string)
 }
 
 func (a *app) addGrant(ctx context.Context, terms gate.Terms, approve, dryRun bool) error {
-	preview, err := a.client.PreviewGrant(ctx, terms)
+	preview, err := condition.Preview(ctx, a.client.PreviewGrant, terms)
 	if err != nil {
 		return err
 	}

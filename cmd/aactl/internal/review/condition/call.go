@@ -125,7 +125,7 @@ func (c Call) change(except []string) (change Change) {
 		change.add(before + "not known")
 	}
 	if c.Label != "" && c.Action == nil { // An action's label repeats its arguments.
-		change.Text = strings.TrimPrefix(fmt.Sprintf("%s (%.*s)", change.Text, maxShown, c.Label), " ")
+		change.Text = strings.TrimPrefix(change.Text+" ("+cut(c.Label, maxShown)+")", " ")
 	}
 	return change
 }

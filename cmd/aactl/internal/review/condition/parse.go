@@ -24,6 +24,7 @@ var (
 type clause struct {
 	// shape is its tokens, with $path for each path and $value for each literal.
 	shape  string
+	source string
 	path   path
 	values []value
 }
@@ -75,7 +76,7 @@ func parse(source string) (clauses []clause, ok bool) {
 	}
 	var c clause
 	for depth := 0; len(rest) > 0; {
-		word := rest[0]
+		word, from := rest[0], rest
 		if word == "args" || word == "before" {
 			word, c.path = "$path", rest.path()
 		} else if v, ok := rest.value(); ok {
@@ -87,6 +88,7 @@ func parse(source string) (clauses []clause, ok bool) {
 			continue
 		}
 		depth += strings.Count(word, "(") - strings.Count(word, ")")
+		c.source += " " + strings.Join(from[:len(from)-len(rest)], " ")
 		c.shape = strings.TrimPrefix(c.shape+" "+word, " ")
 	}
 	return append(clauses, c), true

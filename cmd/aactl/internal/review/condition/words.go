@@ -36,7 +36,7 @@ func Words(cel string) (words []string) {
 	limited := func(p path) bool {
 		return slices.ContainsFunc(clauses, func(c clause) bool { return len(c.path) >= len(p) && slices.Equal(c.path[:len(p)], p) })
 	}
-	isPush := slices.ContainsFunc(clauses, func(c clause) bool { return c.shape == shapeRefs || c.shape == shapeGlob })
+	isPush := aboutPush(clauses)
 	var closing []string
 	closed := false
 	for i := 0; i < len(clauses); i++ {
@@ -71,6 +71,10 @@ func Words(cel string) (words []string) {
 		closing = append(closing, "the arguments may be anything")
 	}
 	return slices.Compact(append(words, closing...))
+}
+
+func aboutPush(clauses []clause) bool {
+	return slices.ContainsFunc(clauses, func(c clause) bool { return c.shape == shapeRefs || c.shape == shapeGlob })
 }
 
 // words returns nothing for a clause that it does not know.

@@ -61,7 +61,11 @@ func (s Style) Grant(g api.Grant, now time.Time) []string {
 	}
 	rows = slices.Concat(rows, s.Field("State", GrantLeft(g, now)), s.Field("Approved", Count(g.Used, "plan")), s.Plans(g.Plans))
 	if more := g.Used - len(g.Plans); more > 0 {
-		rows = append(rows, s.Field("More", fmt.Sprintf("%d earlier; `aactl log --agent %s` has each", more, g.Agent))...)
+		command := fmt.Sprintf("grant show %.8s", g.ID)
+		if g.Used > gate.MaxPage {
+			command = "log --agent " + g.Agent
+		}
+		rows = append(rows, s.Field("More", fmt.Sprintf("%d earlier, in `aactl %s`", more, command))...)
 	}
 	return rows
 }
@@ -119,7 +123,7 @@ func (s Style) Trials(title string, trials []api.Trial) []string {
 	if len(trials) == 0 {
 		return nil
 	}
-	rows := s.hang("", plain, fmt.Sprintf("%s (%d):", title, len(trials)), bold)
+	rows := s.Heading(fmt.Sprintf("%s (%d):", title, len(trials)))
 	for _, t := range trials[:min(len(trials), most)] {
 		if rows = append(rows, s.Plans([]api.Proposal{t.Proposal})...); t.Mismatch != "" {
 			rows = append(rows, s.hang("    why: ", faint, t.Mismatch, faint)...)
@@ -130,6 +134,14 @@ func (s Style) Trials(title string, trials []api.Trial) []string {
 	}
 	return rows
 }
+
+// Change returns what a plan that a grant would approve does, behind its ID or a word of ours.
+func (s Style) Change(head string, c condition.Change) []string {
+	return s.hang(escape.Line(fmt.Sprintf("  %-6.6s  ", head)), faint, c.Text, plain)
+}
+
+// Heading returns a title of ours.
+func (s Style) Heading(title string) []string { return s.wrap("", "", 0, title, bold) }
 
 // SortedTrials are the plans of a preview, by what the grant makes of them. Each list has the oldest first.
 type SortedTrials struct {
