@@ -78,7 +78,9 @@ type noticeServer struct {
 	t    *testing.T
 	conn *dbus.Conn
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// plain is whether it reads no markup.
+	plain  bool
 	popups []popup
 	closed []uint32
 }
@@ -97,6 +99,9 @@ func (b *privateBus) serve() *noticeServer {
 func (s *noticeServer) GetCapabilities() ([]string, *dbus.Error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.plain {
+		return []string{"body"}, nil
+	}
 	return []string{"actions", "body", "body-markup"}, nil
 }
 

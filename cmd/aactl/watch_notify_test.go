@@ -143,3 +143,30 @@ func TestNoticeOutlivesAHang(t *testing.T) {
 		})
 	}
 }
+
+func TestNoticeHasNoMarkupForAServerThatReadsNone(t *testing.T) {
+	d := newFixture(t)
+	bus := newBus(t).start()
+	desktop := bus.serve()
+	desktop.mu.Lock()
+	desktop.plain = true
+	desktop.mu.Unlock()
+	d.propose("R&D costs > plan")
+	bus.watch(d)
+	desktop.await("bot (pending): R&D costs > plan")
+}
+
+func TestNoticeTellsOfAGrantsEndAndNotOfItsUses(t *testing.T) {
+	d := newCampaignFixture(t, 1)
+	bus := newBus(t).start()
+	desktop := bus.serve()
+	w := bus.watch(d)
+	d.run(0, "grant", "revoke", d.addGrant("--upstream", "ads", "--tool", "set_status").ID)
+	g := d.addGrant("--upstream", "ads", "--tool", "set_budget", "--uses", "1")
+	d.setBudget(0, "41")
+	desktop.await("1 grant has ended\nRun: aactl inbox\nbot (grant ended): its uses ran out, for ads: set_budget")
+	if all := desktop.all(); len(all) != 1 {
+		t.Errorf("got %+v", all)
+	}
+	w.await(w.out, "grant "+g.ID+` for "ads: set_budget", because its uses ran out`)
+}

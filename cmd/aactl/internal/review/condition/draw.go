@@ -92,13 +92,13 @@ func drawPush(push remote.Push) (Draft, error) {
 func (d *Draft) walk(c Call, at path, v, before, after jsontext.Value) {
 	all := members(v)
 	oddName := func(m member) bool { return len(m.name) > maxPinned || maybeSecret("", m.name) }
-	if v.Kind() != '{' || len(at) > maxDepth || len(all) > maxMembers || slices.ContainsFunc(all, oddName) {
+	if v.Kind() != '{' || secretName().MatchString(at.last()) || len(at) > maxDepth || len(all) > maxMembers || slices.ContainsFunc(all, oddName) {
 		d.Arguments = append(d.Arguments, drawValue(c, at, v, before, after))
 		return
 	}
 	d.objects = append(d.objects, fmt.Sprintf("%s.all(k, k in %s)", at.cel(), list(mapped(all, func(m member) string { return quote(m.name) }))))
 	// In {"name": "DB_PASSWORD", "value": "x"} it is one argument that says what another is.
-	aboutSecret := secretName().MatchString(c.Tool) || secretName().MatchString(at.last()) ||
+	aboutSecret := secretName().MatchString(c.Tool) ||
 		slices.ContainsFunc(all, func(m member) bool {
 			return len(m.value) <= maxPinned && m.value.Kind() == '"' && secretName().Match(m.value)
 		})

@@ -167,13 +167,17 @@ func literal(name string, v jsontext.Value) (text string, why Obstacle) {
 		text = list(parts)
 	case '{':
 		for _, m := range members(v) {
-			if add(quote(m.name)+": ", m.name, m.value); maybeSecret("", m.name) {
+			if add(quote(m.name)+": ", m.name, m.value); maybeSecret("", m.name) || secretName().MatchString(name) {
 				why = Secret
 			}
 		}
 		text = "{" + strings.Join(parts, ", ") + "}"
 	default:
 		text = string(v)
+	}
+	// In a list such as ["--password", "x"] one part says what another is.
+	if parts != nil && secretName().MatchString(text) {
+		why = Secret
 	}
 	if len([]rune(text)) > maxPinned {
 		why = Long

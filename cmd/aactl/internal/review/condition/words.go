@@ -63,7 +63,7 @@ func Words(cel string) (words []string) {
 	}
 	switch {
 	case isPush && !limited(repoPath):
-		closing = append(closing, "it may be to any repository of the upstream")
+		closing = append(closing, "it may go to any repository that the upstream serves")
 	case isPush || closed:
 	case limited(path{"args"}):
 		closing = append(closing, "any other argument may be anything")
@@ -95,7 +95,7 @@ func (c clause) words(isPush bool) string {
 	case c.shape == "$value":
 		return map[string]string{"true": "always", "false": "no plan matches"}[v.text]
 	case c.shape == "$path == $value" && isPush && slices.Equal(c.path, repoPath) && v.text == `""`:
-		return "it is to the upstream's own repository"
+		return "it goes to the upstream's own repository"
 	case c.shape == "$path == $value":
 		return name + " is " + v.text
 	case c.shape == "$path != $value":

@@ -36,7 +36,6 @@ type grantOffer struct {
 }
 
 type (
-	redrawn         struct{}
 	conditionEdited struct{ err error }
 	grantAdded      struct {
 		api.Grant
@@ -111,24 +110,26 @@ func (o *grantOffer) update(msg tea.Msg) (cmd tea.Cmd, handled bool) {
 	case tick:
 		// Some editors return at once, and save later.
 		if !o.sending && o.m.mode == reading {
-			if cmd = o.takeEdit(); cmd != nil {
-				return tea.Batch(cmd, func() tea.Msg { return msg }), true
-			}
+			cmd = o.takeEdit()
 		}
-		return nil, false
+		cmd = tea.Batch(cmd, o.passOn(msg))
 	case tea.WindowSizeMsg:
 		o.handle(msg, nil)
 		o.layOut()
-		// The inbox needs the size too, and drops the command of a message that it gets.
-		go func() { o.m.send(redrawn{}) }()
-		return nil, false
-	case redrawn:
+		cmd = o.passOn(msg)
 	default:
 		if cmd, handled = o.handle(msg, o.command); !handled {
 			return nil, false
 		}
 	}
 	return tea.Batch(cmd, o.sheet.watch(o.view())), true
+}
+
+// passOn gives the inbox a message for which the offer has a command too.
+func (o *grantOffer) passOn(msg tea.Msg) tea.Cmd {
+	o.m.overlay = nil
+	defer func() { o.m.overlay = o }()
+	return o.m.update(msg)
 }
 
 func (o *grantOffer) command(key string) tea.Cmd {
