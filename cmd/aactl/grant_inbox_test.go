@@ -69,7 +69,7 @@ func TestTheStoredTermsAreThoseOnScreenAfterAnEdit(t *testing.T) {
 	p.step("m", "a allow")
 	p.step("f", "Let campaign_id be anything?")
 	p.step("Enter", "campaign_id may be anything", "a allow")
-	wantNoText(t, p.step("e", "Refused:", "oops", "e edit"), "a allow")
+	wantNoText(t, p.step("e", "Refused:", "undeclared", "e edit"), "a allow")
 	p.step("e", "daily_budget is from 40 to 70", "a allow")
 	wantNoText(t, p.step("e", "cannot be put into words", "a allow"), "is from")
 	p.step("t 9 0 m Enter", "1h30m, for", "a allow")

@@ -109,8 +109,18 @@ func (g *grantFeed) lapsed() (api.Grant, bool) {
 // grantRows returns the rows about grants that stand below the list.
 func (m *model) grantRows() (rows []string) {
 	most, live := min(max(m.height/12, 1), 2), m.grants.live
-	if g, ok := m.grants.lapsed(); ok {
-		rows = append(rows, m.style.Row(render.Warn, " Grant ended (M): "+string(g.Ended)+"; "+grantUse(g)))
+	ended, lapsed := m.grants.lapsed()
+	// A grant that is alone has a row to spare for what ran under it.
+	spare := most == 2 && (lapsed && len(live) == 0 || !lapsed && len(live) == 1)
+	add := func(tone render.Tone, head string, g api.Grant) {
+		if spare && len(g.Plans) > 0 {
+			rows = append(rows, m.style.Row(tone, head+"; "+render.GrantScope(g.Terms)), m.style.Row(render.Quiet, "   "+grantRuns(g)))
+		} else {
+			rows = append(rows, m.style.Row(tone, head+"; "+grantUse(g)))
+		}
+	}
+	if lapsed {
+		add(render.Warn, " Grant ended (M): "+string(ended.Ended), ended)
 	}
 	shown := live[:min(len(live), most-len(rows))]
 	for i, g := range shown {
@@ -118,16 +128,27 @@ func (m *model) grantRows() (rows []string) {
 		if len(live) > len(shown) {
 			label = fmt.Sprintf(" Grant %d of %d (M): ", i+1, len(live))
 		}
-		rows = append(rows, m.style.Row(render.Good, label+render.GrantLeft(g, time.Now())+"; "+grantUse(g)))
+		add(render.Good, label+render.GrantLeft(g, time.Now()), g)
 	}
 	return rows
 }
 
-// grantUse says what a grant is for, and what last ran under it.
+// grantUse says what a grant is for, and what ran under it.
 func grantUse(g api.Grant) string {
-	text := render.GrantScope(g.Terms)
-	if len(g.Plans) > 0 {
-		text += fmt.Sprintf("; approved %d, last %s: %s", g.Used, g.Plans[0].State, g.Plans[0].Title)
+	if len(g.Plans) == 0 {
+		return render.GrantScope(g.Terms)
 	}
-	return text
+	return render.GrantScope(g.Terms) + "; " + grantRuns(g)
+}
+
+// grantRuns counts the plans that a grant approved and those of them that failed, and names the last.
+func grantRuns(g api.Grant) string {
+	text := fmt.Sprint("approved ", g.Used)
+	failed := len(slices.DeleteFunc(slices.Clone(g.Plans), func(p api.Proposal) bool { return p.State != gate.Failed }))
+	if failed > 0 && len(g.Plans) < g.Used {
+		text += fmt.Sprintf(" (%d of the last %d FAILED)", failed, len(g.Plans))
+	} else if failed > 0 {
+		text += fmt.Sprintf(" (%d FAILED)", failed)
+	}
+	return fmt.Sprintf("%s, last %s: %s", text, g.Plans[0].State, g.Plans[0].Title)
 }
