@@ -230,8 +230,8 @@ func (o *grantOffer) takeEdit() tea.Cmd {
 	if !ok {
 		return nil
 	}
-	content, err := prompt.ReadEdit(draft.Path)
-	text := strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n", "\n"))
+	content, err := draft.Read()
+	text := strings.TrimSpace(string(content))
 	// A file is missing or empty for a moment while it is saved.
 	if err != nil || text == "" || text == o.saved {
 		return nil
