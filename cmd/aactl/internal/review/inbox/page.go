@@ -14,10 +14,6 @@ import (
 	"agentapprovals/gate"
 )
 
-// Each part of a change, such as a diff or a preview, must be on screen whole before it is approved, if it has
-// up to maxMustSee rows. Of a longer one the start must be, and the owner decides how much more to read.
-const maxMustSee = 60
-
 // page is the review of one payload. Another payload gets a new page, which starts unread.
 type page struct {
 	// stored is the proposal as the daemon holds it. shown is that, or the preview of edit.
@@ -40,8 +36,13 @@ type page struct {
 	rows []string
 	// end is the number of rows of the review. What arrives later goes after them, so that it moves nothing.
 	end, top int
-	// change is the first changed row. unseen are the changed rows that must still come into view.
+	// layout says where things are in the review's rows, and counted is its changes that are not optional.
+	layout  render.Page
+	counted []render.Change
+	// change is the first row of the change that was in view before the last layout.
 	change int
+	cursor cursor
+	seen   seen
 	unseen []int
 	// endSince is when the end came into view, and zero while it is out of view.
 	endSince time.Time
@@ -59,28 +60,25 @@ func (p *page) canDrift() bool { return p.stored.CanDrift && p.draft == "" }
 
 func (p *page) layOut(style render.Style) {
 	style.Width = max(style.Width, minWidth)
-	p.rows = style.Field("Draft", p.draft)
+	current := ""
+	if i := p.changeAt(p.here()); i < len(p.counted) {
+		current = p.counted[i].Key
+	}
+	p.seen.show(render.Span{}, p.layout.Changes, time.Now())
+	p.layout = render.Page{Rows: style.Field("Draft", p.draft)}
 	if p.refused != nil {
-		p.rows = append(p.rows, style.Checks(p.refused)...)
+		p.layout.Append(render.Page{Rows: style.Checks(p.refused)})
 	} else if layout, err := style.Layout(p.shown, p.full); err != nil {
-		p.rows, p.unreadable = append(p.rows, style.Field("Error", err.Error())...), true
+		p.layout.Append(render.Page{Rows: style.Field("Error", err.Error())})
+		p.unreadable = true
 	} else {
-		rows, parts := layout.WithOutput(p.ending.Text, p.ending.Cut).Page()
-		var changed []int
-		for _, part := range parts {
-			if len(part) > maxMustSee {
-				part = part[:1]
-			}
-			for _, row := range part {
-				changed = append(changed, len(p.rows)+row)
-			}
-		}
-		if p.rows = append(p.rows, rows...); changed != nil {
-			p.change = changed[0]
-		}
-		if p.end == 0 || len(p.unseen) > 0 {
-			p.unseen = changed
-		}
+		p.layout.Append(layout.WithOutput(p.ending.Text, p.ending.Cut).Page())
+	}
+	p.seen.reset(p.layout)
+	p.rows, p.cursor = p.layout.Rows, cursor{}
+	p.counted = slices.DeleteFunc(slices.Clone(p.layout.Changes), func(c render.Change) bool { return c.Optional })
+	if len(p.counted) > 0 {
+		p.change = p.counted[max(slices.IndexFunc(p.counted, func(c render.Change) bool { return c.Key == current }), 0)].Span().From
 	}
 	if p.end > 0 {
 		p.top = p.top * len(p.rows) / p.end
@@ -118,7 +116,12 @@ func (p *page) addProgress(style render.Style, progress api.Progress, room int) 
 // observe keeps the view inside the page, and notes whether the change and the end have been in it.
 func (p *page) observe(room int, visible bool) {
 	p.top = max(min(p.top, len(p.rows)-room), 0)
-	p.unseen = slices.DeleteFunc(p.unseen, func(row int) bool { return visible && p.top <= row && row < p.top+room })
+	var view render.Span
+	if visible && room > 0 {
+		view = render.Span{From: p.top, To: min(p.top+room, p.end)}
+	}
+	p.seen.show(view, p.layout.Changes, time.Now())
+	p.unseen = p.seen.unseen(p.layout.Changes)
 	p.read = p.read || !p.endSince.IsZero() && time.Since(p.endSince) >= keyGap
 	switch {
 	case !visible || room == 0 || p.end <= p.top || p.end > p.top+room:

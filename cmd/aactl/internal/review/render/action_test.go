@@ -103,8 +103,9 @@ func TestAnInputMustBeSeenUnlessItsDiffIs(t *testing.T) {
 	old := numberedLines("line %d", 20)
 	for before, want := range map[string]string{"": "   1 │ line 0", old: "   1 │ line 0", numberedLines("other %d", 20): "   1 │ line 0", old + "gone\n": "- 21 │ gone"} {
 		sections := append([]gate.Section{commandSection(t, "x")}, inputSections(before, old)...)
-		rows, parts := layOut(t, Style{Width: 80}, api.Review{Sections: sections}, false).Page()
-		if len(parts) != 2 || rows[parts[0][0]] != "Command:  x" || rows[parts[1][0]] != want {
+		page := layOut(t, Style{Width: 80}, api.Review{Sections: sections}, false).Page()
+		rows, parts := page.Rows, page.Changes
+		if len(parts) != 2 || rows[parts[0].Span().From] != "Command:  x" || rows[parts[1].Span().From] != want {
 			t.Errorf("after %.20q, the rows %v must be seen of:\n%s", before, parts, strings.Join(rows, "\n"))
 		}
 	}
@@ -113,7 +114,8 @@ func TestAnInputMustBeSeenUnlessItsDiffIs(t *testing.T) {
 func TestTheDiffOfOneInputDoesNotStandForAnother(t *testing.T) {
 	text := numberedLines("line %d", 20)
 	sections := slices.Concat([]gate.Section{commandSection(t, "x")}, inputSections(text+"gone\n", text), inputSections("", text))
-	if rows, parts := layOut(t, Style{}, api.Review{Sections: sections}, false).Page(); len(parts[len(parts)-1]) != 20 {
+	page := layOut(t, Style{}, api.Review{Sections: sections}, false).Page()
+	if rows, parts := page.Rows, page.Changes; len(parts[len(parts)-1].Lines) != 20 {
 		t.Errorf("the rows %v must be seen of:\n%s", parts, strings.Join(rows, "\n"))
 	}
 }

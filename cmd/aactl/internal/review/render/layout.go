@@ -138,22 +138,22 @@ func (l Layout) pushRecap(drift *api.Drift, room int) []string {
 }
 
 // Page returns the review for the inbox, whose frame shows the ID, agent, state, deadline and drift.
-// parts holds the indexes of the rows of each thing that must be seen, such as the changed rows of a diff.
-func (l Layout) Page() (rows []string, parts [][]int) {
+func (l Layout) Page() (page Page) {
 	s, r := l.style, l.review
 	h := l.header(nil, s.Field("Title", r.Title), s.origin(r.Origin))
-	for _, p := range l.parts {
-		changed := slices.Clone(p.changed)
-		for i := range changed {
-			changed[i] += len(h.rows)
+	for n, p := range l.parts {
+		c := Change{Key: fmt.Sprint(n)}
+		for _, row := range p.changed[:min(len(p.changed), 60)] {
+			c.Lines = append(c.Lines, Span{len(h.rows) + row, len(h.rows) + row + 1})
 		}
-		parts = append(parts, changed)
+		page.Changes = append(page.Changes, c)
 	}
-	rows = slices.Concat(h.rows, l.rows, h.overflow, s.attachments(r), l.more("the f key"))
+	rows := slices.Concat(h.rows, l.rows, h.overflow, s.attachments(r), l.more("the f key"))
 	if isText(r) {
 		rows = append(rows, s.Field("Source", sourceFacts(r))...)
 	}
-	return append(rows, s.Field("Digest", r.Digest)...), parts
+	page.Rows = append(rows, s.Field("Digest", r.Digest)...)
+	return page
 }
 
 func (s Style) origin(o gate.Origin) []string {
