@@ -18,7 +18,7 @@ import (
 	"agentapprovals/gate"
 )
 
-var planTools = []string{"get_plan", "list_plans", "propose_undo", "withdraw_plan"}
+var planTools = []string{"get_plan", "list_plans", "propose_batch", "withdraw_plan"}
 
 func recipe(t testing.TB, name string) string {
 	t.Helper()
@@ -85,7 +85,7 @@ func TestAdsRecipe(t *testing.T) {
 	wantText(t, h.InitializeResult().Instructions, "untrusted", `until get_plan says "applied"`)
 	// No list comes first.
 	wantText(t, read(t, h, "list_campaigns", nil), "Brand – US", `"dailyBudget":40,`)
-	tools := offered(t, h, "list_campaigns", "propose_budget_change", "propose_status_change")
+	tools := offered(t, h, "propose_undo", "list_campaigns", "propose_budget_change", "propose_status_change")
 	wantText(t, encoded(t, tools["propose_budget_change"]), "Only proposes", "the cap is $150 a day", `"daily_budget"`, `"plan_id"`, `"destructiveHint":false`)
 
 	for _, tool := range []string{"set_budget", "propose_set_budget", "get_campaign", "propose_get_campaign", "", strings.Repeat("x", 1<<16)} {
@@ -177,20 +177,20 @@ func TestTheListFollowsTheDaemon(t *testing.T) {
 		dt.Eventually(t, "list_changed", func() bool { return len(changes) > 0 })
 		<-changes
 	}
-	wantText(t, offered(t, h)["get_plan"].Description, "cannot reach the daemon")
+	wantText(t, offered(t, h, "propose_undo")["get_plan"].Description, "cannot reach the daemon")
 	h.Refused("list_campaigns", nil, gate.CodeUnavailable)
 
 	d.Start()
 	changed()
-	offered(t, h, "list_campaigns", "propose_budget_change", "propose_status_change")
+	offered(t, h, "propose_undo", "list_campaigns", "propose_budget_change", "propose_status_change")
 
 	d.Reload(strings.Replace(adsRecipe(t), "propose_status_change", "propose_pause", 1))
 	h.Refused("propose_status_change", nil, gate.CodeNotFound)
 	changed()
-	offered(t, h, "list_campaigns", "propose_budget_change", "propose_pause")
+	offered(t, h, "propose_undo", "list_campaigns", "propose_budget_change", "propose_pause")
 
 	d.Reload("[upstream.ads]\ncommand = [\"no-such-server\"]\nread = [\"list_campaigns\"]\n")
-	wantText(t, offered(t, h)["get_plan"].Description, "could not be started")
+	wantText(t, offered(t, h, "propose_undo")["get_plan"].Description, "could not be started")
 	result, err := h.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_campaigns"})
 	if err != nil || !result.IsError || result.StructuredContent != nil {
 		t.Errorf("got %s (%v), want a refusal that cannot break the read's output schema", encoded(t, result), err)

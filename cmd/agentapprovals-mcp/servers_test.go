@@ -137,6 +137,7 @@ func TestLongNamesFitWithTheHostsPrefix(t *testing.T) {
 			wantText(t, read(t, h, tool.OfferedAs, nil), tool.Name)
 		} else {
 			wantText(t, string(approve(t, d, h, h.Proposal(tool.OfferedAs, struct{}{}), gate.Applied).Result), tool.Name)
+			wantText(t, h.Proposal("propose_batch", batchOf(tool.OfferedAs, members())).Title, tool.Name)
 		}
 	}
 	offered(t, h, names...)
@@ -196,10 +197,10 @@ func TestKnownToolsAreOfferedWhileTheServerStarts(t *testing.T) {
 	changed := make(chan struct{}, 8)
 	h := dt.Connect(t, agent.Adapter("plans", "u"), &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} }})
 	wantText(t, h.InitializeResult().Instructions, "Be brief.")
-	offered(t, h, "get", "look", "propose_set", "propose_send")
+	offered(t, h, "propose_undo", "get", "look", "propose_set", "propose_send")
 	server.On("start", "")
 	dt.Eventually(t, "a notice of the new list", func() bool { return len(changed) > 0 })
-	offered(t, h, "get", "look", "propose_set", "propose_send", "propose_added")
+	offered(t, h, "propose_undo", "get", "look", "propose_set", "propose_send", "propose_added")
 }
 
 func TestChangedServerWaitsForTheOwnerAndTheAgentIsTold(t *testing.T) {
@@ -210,7 +211,7 @@ func TestChangedServerWaitsForTheOwnerAndTheAgentIsTold(t *testing.T) {
 	d := dt.Start(t, server.Config("u"))
 	early, late := d.Agent("early"), d.Agent("late")
 	old := early.Host("plans", "u")
-	offered(t, old, "get", "look", "propose_set", "propose_send")
+	offered(t, old, "propose_undo", "get", "look", "propose_set", "propose_send")
 	warnings := func() string {
 		status, err := d.Reviewer.Status(t.Context())
 		dt.Must(t, err)
@@ -223,7 +224,7 @@ func TestChangedServerWaitsForTheOwnerAndTheAgentIsTold(t *testing.T) {
 	_, err := late.Tools(t.Context(), "u")
 	dt.Must(t, err)
 	h := late.Host("plans", "u")
-	wantText(t, offered(t, h, "get", "look", "propose_set")["get_plan"].Description, "propose_send", api.InstructionsName, "aactl upstream accept u")
+	wantText(t, offered(t, h, "propose_undo", "get", "look", "propose_set")["get_plan"].Description, "propose_send", api.InstructionsName, "aactl upstream accept u")
 	if text := h.InitializeResult().Instructions; strings.Contains(text, "everything") || strings.Contains(text, "cents") {
 		t.Errorf("instructions that the owner has not accepted, or that no longer hold, reached the agent: %s", text)
 	}
@@ -246,7 +247,7 @@ func TestChangedServerWaitsForTheOwnerAndTheAgentIsTold(t *testing.T) {
 	}
 
 	server.Put("tools", dt.UpstreamTools)
-	offered(t, h, "get", "look", "propose_set")
+	offered(t, h, "propose_undo", "get", "look", "propose_set")
 	d.Stop()
 	d.Start()
 	wantText(t, warnings(), api.WarnChanged)

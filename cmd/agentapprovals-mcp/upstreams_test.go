@@ -65,7 +65,7 @@ func TestFilesystemRecipe(t *testing.T) {
 		t.Fatalf("the agent's own write ended with %v: %s", err, out)
 	}
 	wantText(t, read(t, h, "read_text_file", fileArgs{Path: path}), "port = 80")
-	offered(t, h, "read_text_file", "read_file", "read_media_file", "read_multiple_files", "get_file_info", "search_files", "list_directory",
+	offered(t, h, "propose_undo", "read_text_file", "read_file", "read_media_file", "read_multiple_files", "get_file_info", "search_files", "list_directory",
 		"list_directory_with_sizes", "directory_tree", "list_allowed_directories", "propose_write_file", "propose_create_directory", "propose_move_file")
 
 	p := h.Proposal("propose_write_file", fileArgs{path, after})

@@ -152,6 +152,9 @@ func (c tsClient) plan(d *dt.Daemon) {
 	if undo := c.call(gate.Pending, "propose_undo", `{"plan_id":%q}`, p.ID); !strings.Contains(undo.Diff, "55 → 40") {
 		c.t.Errorf("the undo shows %q, want it to start from the new budget", undo.Diff)
 	}
+	batch := c.call(gate.Pending, "propose_batch", `{"calls":[{"tool":"propose_budget_change","arguments":`+budget+`}]}`, 60)
+	d.Decide(api.Approve, batch)
+	c.call(gate.Applied, "get_plan", `{"plan_id":%q}`, batch.ID)
 }
 
 func (c tsClient) checkpoint(d *dt.Daemon) {

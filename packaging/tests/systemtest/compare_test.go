@@ -202,7 +202,7 @@ func compareTools(t *testing.T, direct, gated client) {
 	offered := map[string]*mcp.Tool{}
 	for tool, err := range gated.Tools(t.Context(), nil) {
 		daemontest.Must(t, err)
-		if !slices.Contains([]string{"get_plan", "list_plans", "withdraw_plan", "propose_undo"}, tool.Name) {
+		if !slices.Contains([]string{"get_plan", "list_plans", "withdraw_plan", "propose_undo", "propose_batch"}, tool.Name) {
 			offered[tool.Name] = tool
 		}
 	}
