@@ -28,6 +28,7 @@ const (
 	// SectionFields has Fields.
 	SectionFields SectionType = "fields"
 	// SectionTable has Rows, each of which is one change. They have the same labels or names in the same order, which head the columns.
+	// Its Fields, if it has any, are what all the rows share.
 	SectionTable SectionType = "table"
 	// SectionText has Text.
 	SectionText SectionType = "text"

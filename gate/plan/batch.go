@@ -142,7 +142,7 @@ func (u *Upstream) target(p payload) string {
 func (u *Upstream) checkBatch(p payload) (all gate.Checks) {
 	for _, call := range p.Calls {
 		for _, c := range u.check(call) {
-			if c.Name = call.Tool + ":" + c.Name; !c.OK {
+			if c.Name = call.Tool + " " + c.Name; !c.OK {
 				c.Message = fmt.Sprintf("call %d: %s", call.number, c.Message)
 			}
 			if !slices.Contains(all, c) {

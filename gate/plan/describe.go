@@ -82,7 +82,7 @@ func (p payload) undoFields(stored place) []gate.Field {
 	return []gate.Field{{Label: "undoes", Value: stored.At("/undoes")}}
 }
 
-// describeCall shows one call. In a batch it leaves the upstream, the tool, the label and the fingerprint to the batch.
+// describeCall shows one call. In a batch it leaves the upstream, the tool and the fingerprint to the batch.
 func (p payload) describeCall(proposal gate.Proposal, previous *gate.Proposal, load gate.Loader) (sections []gate.Section, details []gate.Field, err error) {
 	stored := p.in(proposal.Payload)
 	value := func(name, digest string) *gate.Value {
@@ -103,7 +103,7 @@ func (p payload) describeCall(proposal gate.Proposal, previous *gate.Proposal, l
 	// The title holds a label, unless that is very long.
 	if label := (gate.Field{Label: "label", Value: stored.At("/label")}); p.number == 0 && !strings.Contains(proposal.Title, p.Label) {
 		call = append(call, label)
-	} else if p.Label != "" && (p.number == 0 || p.Action != nil) {
+	} else if p.Label != "" {
 		details = append(details, label)
 	}
 	change := gate.Section{Type: gate.SectionDiff, Title: "Change", Before: value("before", p.BeforeDigest), After: value("after", p.AfterDigest)}
@@ -118,7 +118,7 @@ func (p payload) describeCall(proposal gate.Proposal, previous *gate.Proposal, l
 		}}
 	}
 	if p.Action == nil {
-		sections = appendFields(appendFields(sections, "Call", call), "Arguments", arguments)
+		sections = appendFields(appendFields(sections, "Call", call), argumentsTitle, arguments)
 	} else {
 		var more []gate.Field
 		sections, more, err = p.describeAction(proposal, append(sections, edited...), previous, load)

@@ -14,7 +14,11 @@ import (
 // maxShownBytes is the largest file that a review shows. A client holds it in memory several times over.
 const maxShownBytes = 4 << 20
 
-const previewTitle = "Preview"
+// The titles by which a batch finds a call's sections.
+const (
+	argumentsTitle = "Arguments"
+	previewTitle   = "Preview"
+)
 
 // Series implements gate.Serial, for an action with inputs: the same command line, which likely has the same target, and then any call of that action.
 // A batch is in the series of each of its calls.
@@ -100,7 +104,7 @@ func (p payload) describeAction(proposal gate.Proposal, changes []gate.Section, 
 	}
 	sections = slices.Concat(sections, []gate.Section{{Type: gate.SectionText, Title: "Command", Text: command(api.StepRun)}}, changes)
 	if arguments != nil {
-		sections = append(sections, gate.Section{Type: gate.SectionFields, Title: "Arguments", Fields: arguments})
+		sections = append(sections, gate.Section{Type: gate.SectionFields, Title: argumentsTitle, Fields: arguments})
 	}
 	if p.Action.PreviewDigest != "" {
 		sections = append(sections, gate.Section{Type: gate.SectionText, Title: previewTitle, Text: gate.Stored{Digest: p.Action.PreviewDigest}.Whole(gate.FormatOutput)})

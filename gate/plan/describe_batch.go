@@ -25,35 +25,25 @@ func (p payload) describeBatch(u *Upstream, proposal gate.Proposal, _ *gate.Prop
 	b, at := batchReview{proposal, outcomes}, p.in(proposal.Payload)
 	d.Undoable = u.undoable(p, proposal.State, outcomes)
 
-	head := append([]gate.Field{{Label: "upstream", Value: at.At("/upstream")}}, p.undoFields(at)...)
-	if outcomes == nil {
-		head = append(head, gate.Field{Label: "order", Text: "by number; the batch stops at the first call that does not apply"})
-	} else {
-		head = append(head, gate.Field{Label: "outcome", Text: summary(outcomes)})
-	}
-	if p.NotUndone != nil {
-		d.Sections = append(d.Sections, gate.Warning(fmt.Sprintf("This does not undo all of plan %s: it leaves out %d of its calls.", p.Undoes, len(p.NotUndone))))
-	}
-	for i := range p.NotUndone {
-		head = append(head, gate.Field{Label: "not undone", Value: &gate.Value{Digest: at.Digest, Format: gate.FormatText, Pointer: fmt.Sprint("/notUndone/", i)}})
-	}
-	d.Sections = appendFields(d.Sections, "Batch", head)
-
 	var details, results []gate.Field
+	for i, why := range p.NotUndone {
+		d.Sections = append(d.Sections, gate.Warning(fmt.Sprintf("Not undone: of plan %.8s, %s", p.Undoes, why)))
+		details = append(details, gate.Field{Label: "not undone", Value: at.At(fmt.Sprint("/notUndone/", i))})
+	}
 	for _, like := range likeCalls(p.Calls) {
 		if len(like) > 1 {
-			d.Sections = append(d.Sections, b.table(like)...)
+			d.Sections = append(d.Sections, b.table(like))
 		}
 		for _, call := range like {
 			sections, more, errCall := call.describeCall(proposal, nil, load)
-			if err = cmp.Or(err, errCall); len(like) == 1 {
-				d.Sections = appendFields(d.Sections, fmt.Sprintf("Call %d of %d", call.number, len(p.Calls)), b.heading(call))
+			if err = cmp.Or(err, errCall); len(like) > 1 {
+				sections = slices.DeleteFunc(sections, func(s gate.Section) bool { return s.Title != previewTitle })
+			} else {
+				sections = b.alone(call, sections)
 			}
 			for _, s := range sections {
-				if len(like) == 1 || s.Title == previewTitle {
-					s.Title = strings.TrimSuffix(fmt.Sprintf("Call %d: %s", call.number, s.Title), ": ")
-					d.Sections = append(d.Sections, s)
-				}
+				s.Title = strings.TrimSuffix(fmt.Sprintf("Call %d of %d: %s", call.number, len(p.Calls), s.Title), ": ")
+				d.Sections = append(d.Sections, s)
 			}
 			// The calls of one tool share a fingerprint.
 			if slices.IndexFunc(p.Calls, func(c payload) bool { return c.Fingerprint == call.Fingerprint }) == call.number-1 {
@@ -72,7 +62,12 @@ func (p payload) describeBatch(u *Upstream, proposal gate.Proposal, _ *gate.Prop
 			stopped = append(stopped, fields...)
 		}
 	}
-	d.Sections = append(appendFields(d.Sections, "Outcome", stopped), gate.Section{Type: gate.SectionFields, Title: "Details", Fields: append(details, results...), Folded: true})
+	whole := gate.Field{Label: "order", Text: "by number, until a call does not apply"}
+	if outcomes != nil {
+		whole = gate.Field{Label: "outcome", Text: summary(outcomes)}
+	}
+	d.Sections = appendFields(d.Sections, "Batch", slices.Concat([]gate.Field{{Label: "upstream", Value: at.At("/upstream")}}, p.undoFields(at), []gate.Field{whole}, stopped))
+	d.Sections = append(d.Sections, gate.Section{Type: gate.SectionFields, Title: "Details", Fields: append(details, results...), Folded: true})
 	return d, err
 }
 
@@ -83,13 +78,33 @@ func (p payload) numbered(fields []gate.Field) []gate.Field {
 	return fields
 }
 
-func (b batchReview) heading(call payload) []gate.Field {
+// alone adds the tool, the label and the outcome to the sections of a call that is in no table.
+func (b batchReview) alone(call payload, sections []gate.Section) []gate.Section {
 	at := call.in(b.proposal.Payload)
 	fields := []gate.Field{{Label: "tool", Value: at.At("/tool")}}
-	if call.Label != "" {
+	if i := slices.IndexFunc(sections, func(s gate.Section) bool { return s.Type == gate.SectionDiff }); i >= 0 {
+		sections[i].Title = fmt.Sprintf("%.200s", call.label())
+	} else if call.Label != "" && call.Action == nil {
 		fields = append(fields, gate.Field{Label: "label", Value: at.At("/label")})
 	}
-	return append(fields, b.outcome(call)...)
+	i := slices.IndexFunc(sections, func(s gate.Section) bool { return s.Title == argumentsTitle && s.Type == gate.SectionFields })
+	if i < 0 {
+		i, sections = len(sections), append(sections, gate.Section{Type: gate.SectionFields})
+	}
+	for _, f := range sections[i].Fields {
+		f.Label = argumentLabel(f.Label)
+		fields = append(fields, f)
+	}
+	sections[i].Title, sections[i].Fields = "", append(fields, b.outcome(call)...)
+	return sections
+}
+
+// argumentLabel keeps an argument from passing for one of the gate's own fields.
+func argumentLabel(name string) string {
+	if slices.Contains([]string{"call", "tool", "command", "label", "before", "after", "outcome"}, strings.ToLower(strings.TrimSpace(name))) {
+		return "argument " + name
+	}
+	return name
 }
 
 func (b batchReview) outcome(call payload) []gate.Field {
@@ -131,7 +146,7 @@ func likeCalls(calls []payload) (groups [][]payload) {
 }
 
 // table says once what is the same in like calls, and gives each a row with the rest.
-func (b batchReview) table(like []payload) []gate.Section {
+func (b batchReview) table(like []payload) gate.Section {
 	first, rows := like[0], make([][]gate.Field, len(like))
 	for i, call := range like {
 		rows[i] = []gate.Field{{Label: "call", Text: fmt.Sprint(call.number)}}
@@ -159,11 +174,7 @@ func (b batchReview) table(like []payload) []gate.Section {
 		add("label", "/label", gate.FormatJSON, all(func(c payload) bool { return c.Label == first.Label }))
 	}
 	for _, m := range members(first.Arguments) {
-		label := m.name
-		if slices.Contains([]string{"call", "tool", "command", "label", "before", "after", "outcome"}, strings.ToLower(strings.TrimSpace(label))) {
-			label = "argument " + label
-		}
-		same := all(func(c payload) bool { return bytes.Equal(argument(c.Arguments, m.name), m.value) })
+		label, same := argumentLabel(m.name), all(func(c payload) bool { return bytes.Equal(argument(c.Arguments, m.name), m.value) })
 		if !same && all(func(c payload) bool { return bytes.Equal(argument(c.Arguments, m.name), c.After) }) {
 			shared = append(shared, gate.Field{Label: label, Text: "the new value, as under after"})
 		} else {
@@ -179,7 +190,7 @@ func (b batchReview) table(like []payload) []gate.Section {
 	for i, call := range like {
 		rows[i] = append(rows[i], b.outcome(call)...)
 	}
-	return append(appendFields(nil, fmt.Sprintf("%d like calls", len(like)), shared), gate.Section{Type: gate.SectionTable, Rows: rows})
+	return gate.Section{Type: gate.SectionTable, Title: fmt.Sprintf("%d like calls", len(like)), Fields: shared, Rows: rows}
 }
 
 func (p payload) labelIsArgument() bool {

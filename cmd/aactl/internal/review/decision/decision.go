@@ -130,6 +130,9 @@ func Failure(p api.Proposal) error {
 		return gate.Errorf(code, "Approved, but the daemon restarted before the plan's turn came, so no call was made. "+
 			"It is pending again; approve it with `aactl approve %s`", p.ID)
 	case gate.Failed:
+		if slices.ContainsFunc(p.Calls, func(c api.CallOutcome) bool { return c.State == api.CallApplied }) {
+			return gate.Errorf(code, "the batch stopped part of the way, and the calls that applied stand; `aactl undo %s` puts back those that have an undo", p.ID)
+		}
 		return gate.Errorf(code, "%s %s failed (%s), and is not tried again; the agent can propose it again", p.Kind, p.ID, code)
 	case gate.Unknown:
 		return gate.Errorf(code, "Approved; the outcome is unknown. Check the target, then %s", HowToSettle(p.ID))
