@@ -255,3 +255,21 @@ func TestOwnersUndoIsNotTheAgents(t *testing.T) {
 	want(t, "the outcome", outcome(r.Decide(api.Approve, r.undo(p))), "applied verified")
 	r.wantSets("a=1", "a=40")
 }
+
+func TestRestoreLeavesTheRestOfABatchUnknown(t *testing.T) {
+	r := newKeyedRig(t, "")
+	p := r.batch("a=1", "b=2", "c=3")
+	r.u.On("set-b", "hold")
+	done := r.approving(ctx, p)
+	dt.Eventually(t, "the second call", func() bool { return len(r.u.Calls("set")) == 2 })
+	content := backup(t, r.Daemon)
+	r.u.On("set-b", "")
+	<-done
+	r.Stop()
+	putBack(t, r.Daemon, content)
+	r.Start()
+	r.wantBatch(p.ID, "unknown interrupted", "applied unknown unknown")
+	r.Decide(api.Reconcile, p)
+	r.wantBatch(p.ID, "applied verified", "applied applied applied")
+	r.wantSets("a=1", "b=2", "c=3")
+}

@@ -43,7 +43,7 @@ func TestBatchIsShownUndoneAndRedacted(t *testing.T) {
 	wantText(t, d.run(0, "approve", p.ID, p.Digest), "applied")
 
 	d.Decide(api.Approve, d.budget("99"))
-	wantText(t, d.run(0, "undo", p.ID), "Not undone", "call 1 (Daily budget of Brand – US)")
+	wantText(t, d.run(0, "undo", p.ID), "This does not undo", "call 1 (Daily budget of Brand – US)")
 	d.run(0, "log", "--verify")
 	d.run(0, "redact", p.ID)
 	d.run(0, "log", "--verify")

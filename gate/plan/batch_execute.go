@@ -88,19 +88,18 @@ func (p payload) outcome(o gate.Outcome) api.CallOutcome {
 // conclude turns o, the outcome of the call at which a batch ended, into that of the batch.
 func conclude(o gate.Outcome, outcomes []api.CallOutcome, last int, evidence record) gate.Outcome {
 	applied := 0
-	o.Verified = true
 	for _, c := range outcomes {
-		if o.Verified = o.Verified && c.State == api.CallApplied && c.Verified; c.State == api.CallApplied {
-			applied++
+		if c.State == api.CallApplied {
+			applied, o.Verified = applied+1, o.Verified && c.Verified
 		}
 	}
 	if o.State != gate.Unknown && applied > 0 && applied < len(outcomes) {
-		o.State, o.Code = gate.Failed, CodePartial
+		o.State, o.Code, o.Verified = gate.Failed, CodePartial, false
 	}
 	why := strings.TrimPrefix(o.Message, noCall)
 	if o.Message, o.Evidence = summary(outcomes), evidence.encode(); why != "" {
 		o.Message += fmt.Sprintf("; call %d: %s", last+1, why)
-	} else if o.Verified {
+	} else if o.State == gate.Applied && o.Verified {
 		o.Message = ""
 	}
 	return o

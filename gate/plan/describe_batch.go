@@ -27,7 +27,7 @@ func (p payload) describeBatch(u *Upstream, proposal gate.Proposal, _ *gate.Prop
 
 	var details, results []gate.Field
 	for i, why := range p.NotUndone {
-		d.Sections = append(d.Sections, gate.Warning(fmt.Sprintf("Not undone: of plan %.8s, %s", p.Undoes, why)))
+		d.Sections = append(d.Sections, gate.Warning(fmt.Sprintf("This does not undo plan %.8s's %s", p.Undoes, why)))
 		details = append(details, gate.Field{Label: "not undone", Value: at.At(fmt.Sprint("/notUndone/", i))})
 	}
 	for _, like := range likeCalls(p.Calls) {
@@ -63,6 +63,9 @@ func (p payload) describeBatch(u *Upstream, proposal gate.Proposal, _ *gate.Prop
 		}
 	}
 	whole := gate.Field{Label: "order", Text: "by number, until a call does not apply"}
+	if slices.ContainsFunc(p.Calls, func(c payload) bool { return c.Action != nil && c.Action.PreviewDigest != "" }) {
+		whole.Text += "; no preview takes the calls before it into account"
+	}
 	if outcomes != nil {
 		whole = gate.Field{Label: "outcome", Text: summary(outcomes)}
 	}
