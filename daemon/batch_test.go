@@ -93,7 +93,11 @@ func TestBatchAppliesInOrderAndIsUndoneInReverse(t *testing.T) {
 	p := r.batch("a=1", "propose_send", "b=2", "c=3")
 	want(t, "the title", p.Title, "u: batch of 4 (set, send)")
 	wantIn(t, p.Diff, "call 3: u: set: 40 → 2")
-	r.wantBatch(p.ID, "pending", "")
+	var rows []string
+	for _, row := range r.wantBatch(p.ID, "pending", "").Sections[0].Rows {
+		rows = append(rows, fmt.Sprintf("%s %s %s %s", row[0].Text, row[1].Value.Content, row[2].Value.Content, row[3].Value.Content))
+	}
+	want(t, "the table", strings.Join(rows, ", "), `1 "a" 40 1, 3 "b" 40 2, 4 "c" 40 3`)
 
 	again := calls("a=1.0", "propose_send", "b=2", "c=3")
 	again.Calls[2].Arguments = []byte(`{ "value": 2, "approval_note": "why", "key": "\u0062" }`)

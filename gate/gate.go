@@ -134,7 +134,7 @@ func (g *Gate) payload(p Proposal) (Payload, error) {
 		return Payload{}, redacted(p)
 	}
 	b, err := g.load(p.Payload)
-	return Payload{Bytes: b, Load: g.load, Open: g.store.OpenAttachment, AgentID: p.AgentID, State: p.State, Evidence: p.Evidence}, err
+	return Payload{Bytes: b, Load: g.load, Open: g.store.OpenAttachment, State: p.State, Evidence: p.Evidence, AgentID: p.AgentID}, err
 }
 
 // eventAt returns the event numbered seq or, in a log that has lost it, the next one. It is nil past the end.

@@ -76,6 +76,17 @@ func TestFilesystemRecipe(t *testing.T) {
 	approve(t, d, h, h.Proposal("propose_undo", dt.PlanArgs{PlanID: p.ID}), gate.Applied)
 	holds(path, before)
 
+	other, added := put("other.conf", "old\n"), filepath.Join(dir, "added.conf")
+	write := func(path, content string) json.RawMessage {
+		return json.RawMessage(encoded(t, fileArgs{path, content}))
+	}
+	p = approve(t, d, h, h.Proposal("propose_batch", batchOf("propose_write_file", write(path, after), write(added, "new\n"), write(other, "new\n"))), gate.Applied)
+	holds(other, "new\n")
+	p = approve(t, d, h, h.Proposal("propose_undo", dt.PlanArgs{PlanID: p.ID}), gate.Applied)
+	wantText(t, encoded(t, p.NotUndone), "call 2", "there was no value before")
+	holds(path, before)
+	holds(other, "old\n")
+
 	p = h.Proposal("propose_write_file", fileArgs{path, "mine\n"})
 	put("site.conf", "theirs\n")
 	wantText(t, encoded(t, approve(t, d, h, p, gate.Failed)), `"code":"drift"`)
