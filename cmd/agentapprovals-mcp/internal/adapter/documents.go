@@ -103,14 +103,20 @@ func documentRules(r *api.Rules) string {
 	if r == nil {
 		return "The daemon could not be asked for its rules when this list was made; check_markdown gives the rules in force."
 	}
-	rules := []string{fmt.Sprintf("UTF-8 of at most %d bytes", r.Document.MaxBytes), "exactly one level-1 title"}
+	rules := []string{fmt.Sprintf("UTF-8 of at most %d bytes", r.Document.MaxBytes)}
+	if r.Document.Title {
+		rules = append(rules, "exactly one level-1 title")
+	}
 	if len(r.Document.Sections) > 0 {
 		rules = append(rules, "a level-2 heading for each of "+quoted(r.Document.Sections))
 	}
 	if len(r.Document.Placeholders) > 0 {
-		rules = append(rules, "none of the words "+quoted(r.Document.Placeholders)+", even in code")
+		rules = append(rules, "none of the words "+quoted(r.Document.Placeholders)+" outside code")
 	}
-	return "The rules in force: " + strings.Join(rules, "; ") + "; no raw HTML outside code; no control characters or bidi overrides."
+	if !r.Document.HTML {
+		rules = append(rules, "no raw HTML outside code")
+	}
+	return "The rules in force: " + strings.Join(rules, "; ") + "; no control characters or bidi overrides."
 }
 
 func proposalRules(r *api.Rules) string {
