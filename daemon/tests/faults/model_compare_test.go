@@ -3,13 +3,18 @@ package faults
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
+	"testing"
 
 	"pgregory.net/rapid"
 
 	"agentapprovals/daemon/api"
+	dt "agentapprovals/daemon/tests/daemontest"
 	"agentapprovals/gate"
 )
 
@@ -29,6 +34,7 @@ func wantAnswer(t *rapid.T, p *modelProposal, no refusals, v gate.View, err erro
 func (r *modelRun) compare(t *rapid.T) {
 	r.compareDestinations(t)
 	r.compareQueues(t)
+	r.compareGrants(t)
 	stored, err := r.system.store.Proposals(gate.Query{Limit: len(r.model.all) + 1})
 	check(t, err)
 	if slices.Reverse(stored); len(stored) != len(r.model.all) {
@@ -41,6 +47,89 @@ func (r *modelRun) compare(t *rapid.T) {
 			got.Edited() != p.edited() || got.Redacted != p.redacted || !got.Expires.Equal(p.deadline) || p.kind == api.KindPlan && got.Code != p.code {
 			t.Fatalf("got %+v, want %+v", got, p)
 		}
+		if (p.current.batch || r.model.grants != nil && p.kind == api.KindPlan) && p.state != gate.Running && !p.redacted && r.reviewed[p] != len(p.steps) {
+			r.reviewed[p] = len(p.steps)
+			r.compareReview(t, p)
+		}
+	}
+}
+
+// compareReview checks which grant a plan's review names, and what it says of the calls of a batch that has ended.
+func (r *modelRun) compareReview(t *rapid.T, p *modelProposal) {
+	review, err := r.system.reviewer.Review(p.id)
+	check(t, err)
+	if want := cmp.Or(p.grant, &modelGrant{}).id; review.Grant != want {
+		t.Fatalf("%+v names the grant %q, want %q", p, review.Grant, want)
+	}
+	if details, _ := review.Details.(api.PlanDetails); p.current.batch &&
+		!slices.EqualFunc(details.Calls, p.outcomes, func(got api.CallOutcome, want api.CallState) bool { return got.State == want }) {
+		t.Fatalf("the calls of %+v are %+v, want %v", p, details.Calls, p.outcomes)
+	}
+}
+
+// compareGrants checks what `aactl grant list` would show.
+func (r *modelRun) compareGrants(t *rapid.T) {
+	if r.model.grants == nil {
+		return
+	}
+	live, err := r.system.reviewer.Grants(false)
+	check(t, err)
+	got, want := map[string]int{}, map[string]int{}
+	for _, g := range live {
+		got[g.ID] = g.Uses - g.Used
+	}
+	for _, g := range r.model.grants {
+		if g.ended == "" {
+			want[g.id] = g.uses - len(g.plans)
+		}
+	}
+	if !maps.Equal(got, want) {
+		t.Fatalf("the grants in force have the uses %v left, want %v", got, want)
+	}
+}
+
+// compareGrantEvents runs at the end. It follows the log's chain, and checks each grant's events.
+func (r *modelRun) compareGrantEvents(t *rapid.T) {
+	got := map[string][]string{}
+	for head := (gate.Head{}); ; {
+		records, err := r.system.reviewer.Audit(head.Seq)
+		if check(t, err); len(records) == 0 {
+			break
+		}
+		for _, record := range records {
+			e := record.Event
+			if e.Seq != head.Seq+1 || e.Sum(head.Hash) != e.Hash || record.Mismatch != "" {
+				t.Fatalf("the log does not verify at %+v", record)
+			}
+			head = gate.Head{Seq: e.Seq, Hash: e.Hash}
+			if id, cause, _ := strings.Cut(e.Detail, ": "); e.Via == gate.ViaGrant || e.Type == gate.EventGrantAdded || e.Type == gate.EventGrantEnded {
+				got[id] = append(got[id], string(e.Type)+" "+e.ProposalID+cause)
+			}
+		}
+	}
+	want := map[string][]string{}
+	for _, g := range r.model.grants {
+		want[g.id] = []string{"grant_added "}
+		for _, p := range g.plans {
+			want[g.id] = append(want[g.id], "approved "+p.id)
+		}
+		if g.ended != "" {
+			want[g.id] = append(want[g.id], "grant_ended "+string(g.ended))
+		}
+	}
+	if !maps.EqualFunc(got, want, slices.Equal) {
+		t.Fatalf("the events of the grants are %q, want %q", got, want)
+	}
+}
+
+// verifyLog has the built programs verify what a run has left in dir.
+func verifyLog(t *testing.T, dir string) {
+	d := dt.New(t, dt.Self(), dt.Self(), "")
+	dt.Must(t, exec.Command("cp", "-a", dir+"/.", d.State).Run())
+	d.Start()
+	defer d.Stop()
+	if out, err := d.Command(d.Owner, "aactl", "log", "--verify").CombinedOutput(); err != nil {
+		t.Errorf("the log does not verify: %v\n%s", err, out)
 	}
 }
 
@@ -53,13 +142,15 @@ func (r *modelRun) compareDestinations(t *rapid.T) {
 		if server.overlapped {
 			t.Fatalf("two calls overlapped on %s", name)
 		}
-		if server.value != r.model.values[name] {
-			t.Fatalf("the value of %s is %d, want %d", name, server.value, r.model.values[name])
+		for _, tool := range []string{toolSet, toolTune} {
+			if got, want := server.values[tool], r.model.values[modelTool{name, tool}]; got != want {
+				t.Fatalf("the value of %s on %s is %d, want %d", tool, name, got, want)
+			}
 		}
 	}
 	for _, p := range r.model.where(func(p *modelProposal) bool { return p.kind == api.KindDocument }) {
 		file, err := os.ReadFile(filepath.Join(r.system.exports(), p.id+".md"))
-		if (err == nil) != p.written || p.written && !bytes.Equal(file, modelContent(p.kind, p.current.content)) {
+		if (err == nil) != p.written || p.written && !bytes.Equal(file, modelContent(p.kind, p.current.list[0].content)) {
 			t.Fatalf("the file of %+v is %q (%v)", p, file, err)
 		}
 	}

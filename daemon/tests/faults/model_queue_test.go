@@ -18,11 +18,14 @@ const (
 	remote = "remote"
 )
 
-// Both upstreams have one value. toolSet changes it and can be read back, and toolSend does neither.
+// On each upstream, toolSet and toolTune change a value each, which can be read back and undone. toolSend does none of that.
 const (
 	toolSet  = "set"
+	toolTune = "tune"
 	toolSend = "send"
 )
+
+func hasValue(tool string) bool { return tool == toolSet || tool == toolTune }
 
 // ending is how a call or an export ends.
 type ending string
@@ -38,12 +41,21 @@ const (
 
 // modelCall is how far a claimed plan has come.
 type modelCall struct {
-	// sentAt is zero while the plan is still checked against the upstream.
+	// checked is set once all the calls of a batch have been held against the upstream.
+	checked bool
+	// index is the call whose turn it is.
+	index int
+	// sentAt is zero while that call is still checked against the upstream.
 	sentAt time.Time
 	// mayRun is set while nobody knows that an unknown call has stopped.
 	mayRun bool
 	// awaited is set while the daemon would still hear a late answer.
 	awaited bool
+}
+
+func (m *model) approveByHand(p *modelProposal) {
+	m.approve(p)
+	m.liftObjections(p, func(*modelProposal) bool { return true })
 }
 
 func (m *model) approve(p *modelProposal) {
@@ -67,18 +79,26 @@ func (m *model) claim() {
 	m.queue = slices.DeleteFunc(m.queue, func(p *modelProposal) bool { return p.state != gate.Approved })
 }
 
-// advance takes a running plan one step on: from its check to its call, or from its call to the end given.
+// advance takes a running plan one step on: from a batch's first check to its first call, from a call's check
+// to the call, or from the call to the end given.
 func (m *model) advance(p *modelProposal, end ending) {
+	call := p.current.list[p.call.index]
+	drifted := func(call modelPart) bool { return !m.stands(p, call, call.before) }
 	switch {
+	case p.current.batch && !p.call.checked:
+		if p.call.checked = true; slices.ContainsFunc(p.current.parts(), drifted) {
+			m.reached["a batch drifts before its first call"]++
+			m.conclude(p, api.CallNotMade, gate.Failed, gate.CodeDrift)
+		}
 	case !p.call.sentAt.IsZero():
 		m.finish(p, end)
-	case p.tool == toolSet && m.values[p.upstream] != p.current.before:
-		p.move(gate.EventFailed, gate.Failed, gate.CodeDrift)
+	case drifted(call):
+		m.conclude(p, api.CallNotMade, gate.Failed, gate.CodeDrift)
 	case end == notSent:
-		p.move(gate.EventFailed, gate.Failed, gate.CodeUnavailable)
+		m.conclude(p, api.CallNotMade, gate.Failed, gate.CodeUnavailable)
 	default:
 		p.call.sentAt = time.Now()
-		m.effects = append(m.effects, modelRequest{p.kind, p.upstream, p.tool, p.current.content})
+		m.effects = append(m.effects, modelEffect{modelTool{p.upstream, call.tool}, call.content})
 	}
 }
 
@@ -87,39 +107,72 @@ func (m *model) finish(p *modelProposal, end ending) {
 		m.takeEffect(p)
 	}
 	switch {
+	case end == answered && p.call.index+1 < p.current.n:
+		p.move(gate.EventProgressed, gate.Running, "")
+		p.outcomes, p.call = append(p.outcomes, api.CallApplied), modelCall{checked: true, index: p.call.index + 1}
 	case end == answered:
-		p.move(gate.EventApplied, gate.Applied, "")
-	case end == errorAfterEffect && p.tool == toolSend:
-		p.move(gate.EventFailed, gate.Failed, plan.CodeUpstreamError)
+		m.conclude(p, api.CallApplied, gate.Applied, "")
+	case end == errorAfterEffect && !hasValue(p.current.list[p.call.index].tool):
+		m.conclude(p, api.CallFailed, gate.Failed, plan.CodeUpstreamError)
 	case end == errorAfterEffect:
 		// The value has changed despite the error. The server has answered, so the call is over.
-		p.move(gate.EventUnknown, gate.Unknown, plan.CodeUpstreamError)
+		m.conclude(p, api.CallUnknown, gate.Unknown, plan.CodeUpstreamError)
 	default:
-		p.lose(plan.CodeUnanswered, false)
+		m.lose(p, plan.CodeUnanswered, false)
 	}
 }
 
+// conclude ends a run at the call whose turn it is. No later call is made.
+func (m *model) conclude(p *modelProposal, outcome api.CallState, state gate.State, code gate.Code) {
+	if p.kind == api.KindPlan {
+		p.outcomes = append(append(p.outcomes, outcome), slices.Repeat([]api.CallState{api.CallNotMade}, p.current.n-p.call.index-1)...)
+	}
+	switch {
+	case p.current.batch && state == gate.Applied:
+		m.reached["a batch applies"]++
+	case p.call.index > 0:
+		m.reached["a batch stops after a call: "+string(code)]++
+	}
+	if p.call.index+1 < p.current.n && outcome == api.CallFailed {
+		m.reached["a call fails with more to come"]++
+	}
+	if p.current.undo && state == gate.Applied {
+		m.reached[p.undoCase()]++
+	}
+	if state == gate.Unknown {
+		m.object(p, p.current)
+	} else if p.partlyApplied() {
+		code = plan.CodePartial
+	}
+	p.move(gate.EventType(state), state, code)
+}
+
+func (p *modelProposal) partlyApplied() bool {
+	return slices.Contains(p.outcomes, api.CallApplied) && slices.ContainsFunc(p.outcomes, func(o api.CallState) bool { return o != api.CallApplied })
+}
+
 func (m *model) takeEffect(p *modelProposal) {
-	if p.tool == toolSet {
-		m.values[p.upstream] = p.current.content
+	if call := p.current.list[p.call.index]; hasValue(call.tool) {
+		m.values[modelTool{p.upstream, call.tool}] = call.content
 	}
 }
 
 // lose ends a run with no answer. awaited is whether the connection is still there.
-func (p *modelProposal) lose(code gate.Code, awaited bool) {
-	p.move(gate.EventUnknown, gate.Unknown, code)
+func (m *model) lose(p *modelProposal, code gate.Code, awaited bool) {
+	m.conclude(p, api.CallUnknown, gate.Unknown, code)
 	p.call.mayRun, p.call.awaited = p.upstream == remote, p.upstream == remote && awaited
 }
 
-func (p *modelProposal) cancel() {
+func (m *model) cancel(p *modelProposal) {
 	if p.state == gate.Approved {
-		p.decline(gate.EventRevoked, gate.Revoked)
+		m.decline(p, gate.EventRevoked, gate.Revoked)
 		return
 	}
+	m.object(p, p.current)
 	if p.move(gate.EventCancelled, gate.Running, ""); p.call.sentAt.IsZero() {
-		p.move(gate.EventFailed, gate.Failed, gate.CodeCancelled)
+		m.conclude(p, api.CallNotMade, gate.Failed, gate.CodeCancelled)
 	} else {
-		p.lose(gate.CodeCancelled, true)
+		m.lose(p, gate.CodeCancelled, true)
 	}
 }
 
@@ -138,7 +191,7 @@ func (m *model) passTime() {
 	for _, p := range calls {
 		if timeout := p.call.sentAt.Add(modelCallTimeout); !timeout.After(time.Now()) {
 			m.expire(timeout)
-			p.lose(plan.CodeUnanswered, true)
+			m.lose(p, plan.CodeUnanswered, true)
 			m.claim()
 		}
 	}
@@ -147,6 +200,7 @@ func (m *model) passTime() {
 }
 
 func (m *model) expire(now time.Time) {
+	m.endGrants(gate.GrantExpired, func(g *modelGrant) bool { return !now.Before(g.deadline) })
 	for _, p := range m.all {
 		if p.canExpire() && !now.Before(p.deadline) {
 			p.move(gate.EventExpired, gate.Expired, "")
@@ -160,10 +214,33 @@ func (m *model) start() {
 	for _, p := range m.all {
 		switch p.call.awaited = false; {
 		case p.state == gate.Running:
-			p.lose(gate.CodeInterrupted, false)
+			m.lose(p, gate.CodeInterrupted, false)
 		case p.state == gate.Approved && p.kind == api.KindPlan:
 			p.move(gate.EventReturned, gate.Pending, gate.CodeNotStarted)
+			if p.grant != nil {
+				m.reached["a start returns a plan that a grant queued"]++
+			}
+			p.grant = nil
 		}
 	}
+	for _, g := range m.grants {
+		g.restarted = true
+	}
 	m.queue = nil
+}
+
+// restore is a start from a backup. Anything may have happened since that was taken, so nothing stays ready to happen.
+func (m *model) restore() {
+	m.endGrants(gate.GrantRestored, func(*modelGrant) bool { return true })
+	for _, p := range m.all {
+		if p.canExpire() {
+			p.move(gate.EventExpired, gate.Expired, gate.CodeRestored)
+		} else if p.state == gate.Running {
+			m.lose(p, gate.CodeInterrupted, false)
+			for i := p.call.index; i < p.current.n; i++ {
+				p.outcomes[i] = api.CallUnknown
+			}
+		}
+	}
+	m.start()
 }

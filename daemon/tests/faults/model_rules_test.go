@@ -7,26 +7,64 @@ import (
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
+	"agentapprovals/gate/plan"
 )
 
 // The model is the lifecycle as the manual describes it. It shares only names with the gate.
 // This file has what agents and the owner can ask for, and model_queue_test.go has what the daemon does by itself.
+// Grants are in model_grant_test.go, and undos in model_batch_test.go.
 
 const (
 	modelTTL        = time.Hour
 	modelMaxPending = 3
 )
 
-// modelRequest is what an agent asks for. Two that are equal are the same request.
-type modelRequest struct {
-	kind gate.KindName
-	// upstream and tool are set for a plan.
-	upstream, tool string
-	content        int
+// modelPart is a plan's call or, with no tool, the content of a document or a checkpoint.
+type modelPart struct {
+	tool    string
+	content int
+	// A draft adds the value before, and which definition of the tool it found.
+	before, definition int
 }
 
-// modelPayload is what a decision is about: the content and, for a plan, the value before.
-type modelPayload struct{ content, before int }
+// modelPayload is what a decision is about. It has an array, so that it can be compared.
+type modelPayload struct {
+	list        [3]modelPart
+	n           int
+	batch, undo bool
+}
+
+func single(tool string, content int) modelPayload {
+	return modelPayload{list: [3]modelPart{{tool: tool, content: content}}, n: 1}
+}
+
+func (p modelPayload) parts() []modelPart { return p.list[:p.n] }
+
+func (p modelPayload) String() string {
+	return fmt.Sprint(p.parts(), map[bool]string{true: " batch"}[p.batch], map[bool]string{true: " undo"}[p.undo])
+}
+
+func (p *modelPayload) add(part modelPart) { p.list[p.n], p.n = part, p.n+1 }
+
+// modelRequest is what is asked for. Two that are equal are the same request.
+type modelRequest struct {
+	kind gate.KindName
+	// upstream is set for a plan.
+	upstream string
+	// An undo names a plan, and asks for nothing else.
+	asked   modelPayload
+	undoes  *modelProposal
+	byOwner bool
+}
+
+// modelTool is a tool of an upstream.
+type modelTool struct{ upstream, tool string }
+
+// modelEffect is a call that was sent or, with no tool, an export that was attempted.
+type modelEffect struct {
+	modelTool
+	content int
+}
 
 type modelProposal struct {
 	modelRequest
@@ -42,10 +80,14 @@ type modelProposal struct {
 	deadline, declinedAt, editedAt time.Time
 	written, redacted              bool
 	call                           modelCall
+	// outcomes has what became of each call that has ended.
+	outcomes []api.CallState
+	// grant is the one whose approval stands.
+	grant *modelGrant
 }
 
 func (p *modelProposal) String() string {
-	return fmt.Sprintf("%s %v of agent %d, %s %s after %v", p.id, p.modelRequest, p.agent, p.state, p.code, p.steps)
+	return fmt.Sprintf("%s %s %s %v of agent %d, %s %s after %v", p.id, p.kind, p.upstream, p.current, p.agent, p.state, p.code, p.steps)
 }
 
 func (p *modelProposal) move(event gate.EventType, to gate.State, code gate.Code) {
@@ -84,14 +126,22 @@ type model struct {
 	keys    map[modelKey]*modelProposal
 	removed map[int]bool
 	// queue holds the approved plans of every upstream, in the order of their approvals.
-	queue  []*modelProposal
-	values map[string]int
-	// effects lists each call that was sent and each export that was attempted.
-	effects []modelRequest
+	queue               []*modelProposal
+	values, definitions map[modelTool]int
+	effects             []modelEffect
+	// grants holds all that were made. The one that was last made or used comes last.
+	grants []*modelGrant
+	// objections holds, for each call, the plans that keep a grant from approving it.
+	objections map[modelLikeness][]*modelProposal
+	// reached counts the cases that all runs have met.
+	reached map[string]int
 }
 
-func newModel() *model {
-	return &model{keys: map[modelKey]*modelProposal{}, removed: map[int]bool{}, values: map[string]int{}}
+func newModel(reached map[string]int) *model {
+	return &model{
+		keys: map[modelKey]*modelProposal{}, removed: map[int]bool{}, values: map[modelTool]int{}, definitions: map[modelTool]int{},
+		objections: map[modelLikeness][]*modelProposal{}, reached: reached,
+	}
 }
 
 // refusals are the codes that a request may be refused with. If there is none it must succeed.
@@ -103,12 +153,23 @@ func (r *refusals) add(applies bool, code gate.Code) {
 	}
 }
 
-// draft returns the payload that r would have now with this content, and whether that passes its checks.
-func (m *model) draft(r modelRequest, content int) (modelPayload, bool) {
-	if r.tool == toolSet {
-		return modelPayload{content, m.values[r.upstream]}, content != m.values[r.upstream]
+// draft completes what is asked for with what the upstream says now.
+func (m *model) draft(r modelRequest, asked modelPayload) (_ modelPayload, no refusals) {
+	changed := map[string]bool{}
+	for i, part := range asked.parts() {
+		tool := modelTool{r.upstream, part.tool}
+		asked.list[i].before, asked.list[i].definition = m.values[tool], m.definitions[tool]
+		no.add(r.kind == api.KindDocument && part.content == 0 || hasValue(part.tool) && part.content == m.values[tool], gate.CodeChecksFailed)
+		no.add(changed[part.tool], gate.CodeInvalid)
+		changed[part.tool] = hasValue(part.tool)
 	}
-	return modelPayload{content: content}, r.kind != api.KindDocument || content != 0
+	return asked, no
+}
+
+// stands reports whether a call's tool is defined as it was and, if it has a value, that is the one given.
+func (m *model) stands(p *modelProposal, call modelPart, value int) bool {
+	tool := modelTool{p.upstream, call.tool}
+	return m.definitions[tool] == call.definition && (!hasValue(call.tool) || m.values[tool] == value)
 }
 
 func (m *model) where(keep func(*modelProposal) bool) []*modelProposal {
@@ -131,15 +192,16 @@ func (m *model) propose(agent int, r modelRequest, key string) (p *modelProposal
 		return p, no
 	}
 	if p = m.latest(agent, r); p == nil || !p.answersRepeats() {
-		payload, passes := m.draft(r, r.content)
+		payload, no := m.draft(r, r.asked)
+		if r.undoes != nil {
+			payload, no = m.draftUndo(agent, r.undoes)
+		}
 		pending := m.where(func(p *modelProposal) bool { return p.agent == agent && p.state == gate.Pending })
-		no.add(!passes, gate.CodeChecksFailed)
 		if no.add(len(pending) >= modelMaxPending, gate.CodeLimit); no != nil {
 			return nil, no
 		}
-		p = &modelProposal{modelRequest: r, agent: agent, original: payload, current: payload, deadline: time.Now().Add(modelTTL)}
-		p.move(gate.EventProposed, gate.Pending, "")
-		m.all = append(m.all, p)
+		p = m.open(agent, r, payload)
+		m.tryGrants(p)
 	}
 	// A redacted proposal stores nothing more, not even a key.
 	if key != "" && !p.redacted {
@@ -148,9 +210,16 @@ func (m *model) propose(agent int, r modelRequest, key string) (p *modelProposal
 	return p, nil
 }
 
+func (m *model) open(agent int, r modelRequest, payload modelPayload) *modelProposal {
+	p := &modelProposal{modelRequest: r, agent: agent, original: payload, current: payload, deadline: time.Now().Add(modelTTL)}
+	p.move(gate.EventProposed, gate.Pending, "")
+	m.all = append(m.all, p)
+	return p
+}
+
 func (m *model) withdraw(p *modelProposal) refusals {
 	switch {
-	case p.kind == api.KindDocument:
+	case p.kind == api.KindDocument || p.byOwner:
 		return refusals{gate.CodeInvalid}
 	case p.state == gate.Pending:
 		p.move(gate.EventWithdrawn, gate.Withdrawn, "")
@@ -170,7 +239,7 @@ func (m *model) export(p *modelProposal, end ending) refusals {
 		return nil
 	}
 	p.move(gate.EventClaimed, gate.Running, "")
-	m.effects, p.written = append(m.effects, modelRequest{kind: p.kind, content: p.current.content}), end != lostBeforeEffect
+	m.effects, p.written = append(m.effects, modelEffect{content: p.current.list[0].content}), end != lostBeforeEffect
 	switch end {
 	case answered:
 		p.move(gate.EventExported, gate.Exported, "")
@@ -212,24 +281,18 @@ func (m *model) decide(p *modelProposal, d decision) refusals {
 	}
 	switch d.verb {
 	case gate.VerbEdit:
-		payload, passes := m.draft(p.modelRequest, d.content)
-		if !passes {
-			return refusals{gate.CodeChecksFailed}
-		}
-		p.current, p.editedAt = payload, time.Now()
-		p.move(gate.EventEdited, gate.Pending, "")
-		m.approve(p)
+		return m.edit(p, d.content)
 	case gate.VerbApprove:
-		m.approve(p)
+		m.approveByHand(p)
 	case gate.VerbReject:
-		p.decline(gate.EventRejected, gate.Rejected)
+		m.decline(p, gate.EventRejected, gate.Rejected)
 	case gate.VerbRevoke:
-		p.decline(gate.EventRevoked, gate.Revoked)
+		m.decline(p, gate.EventRevoked, gate.Revoked)
 	case gate.VerbAbandon:
 		p.move(gate.EventAbandoned, gate.Abandoned, p.code)
 		p.declinedAt = time.Now()
 	case gate.VerbCancel:
-		p.cancel()
+		m.cancel(p)
 	case gate.VerbRedact:
 		p.redact()
 	case gate.VerbRenew:
@@ -240,8 +303,25 @@ func (m *model) decide(p *modelProposal, d decision) refusals {
 	return nil
 }
 
-func (p *modelProposal) decline(event gate.EventType, to gate.State) {
+func (m *model) edit(p *modelProposal, content int) refusals {
+	if p.current.batch {
+		return refusals{gate.CodeInvalid}
+	}
+	old := p.current.list[0]
+	payload, no := m.draft(p.modelRequest, single(old.tool, content))
+	if no.add(payload.list[0].definition != old.definition, gate.CodeDrift); no != nil {
+		return no
+	}
+	p.current, p.editedAt = payload, time.Now()
+	p.move(gate.EventEdited, gate.Pending, "")
+	m.object(p, p.original)
+	m.approveByHand(p)
+	return nil
+}
+
+func (m *model) decline(p *modelProposal, event gate.EventType, to gate.State) {
 	p.move(event, to, "")
+	m.object(p, p.current)
 	p.declinedAt = time.Now()
 }
 
@@ -254,10 +334,9 @@ func (p *modelProposal) redact() {
 
 // renew reads a plan's value before again. Of several proposals of one request only the last can be
 // renewed, so that the request is never open twice.
-func (m *model) renew(p *modelProposal) (no refusals) {
-	payload, passes := m.draft(p.modelRequest, p.current.content)
+func (m *model) renew(p *modelProposal) refusals {
+	payload, no := m.draft(p.modelRequest, p.current)
 	no.add(m.removed[p.agent], gate.CodeWrongState)
-	no.add(!passes, gate.CodeChecksFailed)
 	if no.add(m.latest(p.agent, p.modelRequest) != p, gate.CodeConflict); no != nil {
 		return no
 	}
@@ -271,16 +350,30 @@ func (m *model) renew(p *modelProposal) (no refusals) {
 
 // reconcile takes the owner's word only where the gate cannot read the destination back.
 func (m *model) reconcile(p *modelProposal, as gate.State) refusals {
-	switch {
-	case as != "" && p.tool != toolSend:
-		return refusals{gate.CodeInvalid}
-	case as != "":
-		p.move(gate.EventReconciled, as, gate.CodeOwnersWord)
-	case p.written || p.tool == toolSet && m.values[p.upstream] == p.current.content:
-		p.move(gate.EventReconciled, doneState(p.kind), "")
-	default:
-		return refusals{gate.CodeConflict}
+	readable, stands, code := true, p.written || p.kind == api.KindPlan, gate.CodeOwnersWord
+	for i, outcome := range p.outcomes {
+		if call := p.current.list[i]; outcome == api.CallUnknown {
+			readable, stands = readable && hasValue(call.tool), stands && m.stands(p, call, call.content)
+		}
 	}
+	switch {
+	case as != "" && readable:
+		return refusals{gate.CodeInvalid}
+	case as == "" && !(readable && stands):
+		return refusals{gate.CodeConflict}
+	case as == "":
+		as, code = doneState(p.kind), ""
+	}
+	for i, outcome := range p.outcomes {
+		if outcome == api.CallUnknown {
+			p.outcomes[i] = api.CallState(as)
+		}
+	}
+	if p.partlyApplied() {
+		as, code = gate.Failed, plan.CodePartial
+	}
+	p.move(gate.EventReconciled, as, code)
+	m.liftObjections(p, func(other *modelProposal) bool { return other == p })
 	return nil
 }
 
@@ -288,9 +381,10 @@ func (m *model) removeAgent(agent int) {
 	m.removed[agent] = true
 	for _, p := range m.where(func(p *modelProposal) bool { return p.agent == agent && p.canExpire() }) {
 		if p.state == gate.Pending {
-			p.decline(gate.EventRejected, gate.Rejected)
+			m.decline(p, gate.EventRejected, gate.Rejected)
 		} else {
-			p.decline(gate.EventRevoked, gate.Revoked)
+			m.decline(p, gate.EventRevoked, gate.Revoked)
 		}
 	}
+	m.endGrants(gate.GrantAgentRemoved, func(g *modelGrant) bool { return g.agent == agent })
 }

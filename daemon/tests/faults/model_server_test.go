@@ -2,6 +2,7 @@ package faults
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync"
 
@@ -12,15 +13,15 @@ import (
 )
 
 // modelServer is an upstream that lives in the test, since a process would not follow the test's clock.
-// It holds a running plan twice until the test releases it: before its check, and during its call.
+// It holds a running plan until the test releases it: before each check, and during each call.
 type modelServer struct {
 	plan.Server // The model calls none of the methods that are left to this.
 	system      *system
 	name        string
 	released    chan ending
 
-	mu    sync.Mutex
-	value int
+	mu                  sync.Mutex
+	values, definitions map[string]int
 	// refuse makes the next call fail before it is sent.
 	refuse bool
 	// active counts the calls that are being worked on, and overlapped is set if that was ever more than one.
@@ -31,12 +32,12 @@ type modelServer struct {
 }
 
 type lateCall struct {
-	request modelRequest
+	effect  modelEffect
 	stopped chan struct{}
 }
 
 func newModelServer(s *system, name string) *modelServer {
-	return &modelServer{system: s, name: name, released: make(chan ending)}
+	return &modelServer{system: s, name: name, released: make(chan ending), values: map[string]int{}, definitions: map[string]int{}}
 }
 
 func (s *modelServer) locked(f func()) {
@@ -60,6 +61,9 @@ func (*modelServer) Hold() func() { return func() {} }
 var modelSchema = sync.OnceValues(func() (*plan.Schema, error) { return plan.NewSchema([]byte(`{"type":"object"}`)) })
 
 func (s *modelServer) Tools(ctx context.Context, _ bool) (map[string]plan.Tool, error) {
+	if s.system.poweredOff.Load() {
+		return nil, errNoAnswer
+	}
 	if ctx.Value(requestKey{}) == nil {
 		select {
 		case <-ctx.Done():
@@ -70,14 +74,29 @@ func (s *modelServer) Tools(ctx context.Context, _ bool) (map[string]plan.Tool, 
 			}
 		}
 	}
-	schema, err := modelSchema()
-	return map[string]plan.Tool{"get": {Schema: schema}, toolSet: {Schema: schema}, toolSend: {Schema: schema}}, err
+	return s.Known(), nil
 }
 
-func (s *modelServer) Read(context.Context, plan.Call) (plan.Reply, error) {
+func (s *modelServer) Known() map[string]plan.Tool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return plan.Reply{JSON: []byte("{}"), Structured: modelContent(api.KindPlan, s.value)}, nil
+	tools := map[string]plan.Tool{}
+	for _, name := range []string{"get", toolSet, toolTune, toolSend} {
+		definition := fmt.Sprint(name, s.definitions[name])
+		schema, err := modelSchema()
+		tools[name] = plan.Tool{Definition: definition, Pinned: definition, Schema: schema, Fault: err}
+	}
+	return tools
+}
+
+func (s *modelServer) Read(_ context.Context, call plan.Call) (plan.Reply, error) {
+	var in struct {
+		Of string `json:"of"`
+	}
+	err := json.Unmarshal(call.Arguments, &in)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return plan.Reply{JSON: []byte("{}"), Structured: modelContent(api.KindPlan, s.values[in.Of])}, err
 }
 
 func (s *modelServer) Write(ctx context.Context, planned plan.Call, _ io.Writer) (plan.Reply, error) {
@@ -87,7 +106,7 @@ func (s *modelServer) Write(ctx context.Context, planned plan.Call, _ io.Writer)
 	if err := json.Unmarshal(planned.Arguments, &in); err != nil || s.refuse {
 		return plan.Reply{}, plan.ErrNotSent
 	}
-	call := modelRequest{api.KindPlan, s.name, planned.Tool, in.Value}
+	call := modelEffect{modelTool{s.name, planned.Tool}, in.Value}
 	s.system.recordEffect(call)
 	s.locked(func() { s.active, s.overlapped = s.active+1, s.overlapped || s.active > 0 })
 
@@ -113,9 +132,9 @@ func (s *modelServer) Write(ctx context.Context, planned plan.Call, _ io.Writer)
 }
 
 // finish ends a call. The caller holds the lock.
-func (s *modelServer) finish(call modelRequest, hasEffect bool) {
-	if s.active--; hasEffect && call.tool == toolSet {
-		s.value = call.content
+func (s *modelServer) finish(call modelEffect, hasEffect bool) {
+	if s.active--; hasEffect && hasValue(call.tool) {
+		s.values[call.tool] = call.content
 	}
 }
 
@@ -124,7 +143,7 @@ func (s *modelServer) finishLate(hasEffect bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.late != nil {
-		s.finish(s.late.request, hasEffect)
+		s.finish(s.late.effect, hasEffect)
 		close(s.late.stopped)
 		s.late = nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -30,8 +31,13 @@ const modelConfig = `[upstream.u]
 command = ["u"]
 read = ["get"]
 [upstream.u.write.set]
-before = { tool = "get", value = "result.value" }
+before = { tool = "get", args = "{'of': 'set'}", value = "result.value" }
 after = "args.value"
+undo = { tool = "set", args = "{'value': before}" }
+[upstream.u.write.tune]
+before = { tool = "get", args = "{'of': 'tune'}", value = "result.value" }
+after = "args.value"
+undo = { tool = "tune", args = "{'value': before}" }
 `
 
 var errNoAnswer = errors.New("no answer")
@@ -52,7 +58,7 @@ type system struct {
 	exportEnding ending
 
 	mu      sync.Mutex
-	effects []modelRequest
+	effects []modelEffect
 }
 
 func newSystem(t *rapid.T, dir string) *system {
@@ -119,6 +125,17 @@ func (s *system) crash(t *rapid.T) {
 	})
 }
 
+// restore takes a backup, crashes, and puts the backup in the database's place.
+func (s *system) restore(t *rapid.T) {
+	backup, err := s.store.Backup()
+	check(t, err)
+	defer backup.Close()
+	content, err := io.ReadAll(backup)
+	s.crash(t)
+	folder := filepath.Join(s.dir, store.FolderName)
+	check(t, errors.Join(err, os.RemoveAll(folder), os.Mkdir(folder, 0o700), os.WriteFile(filepath.Join(folder, store.FileName), content, 0o600)))
+}
+
 // addAgent returns the new agent's number. Names are used again, so an agent must not inherit from an earlier one of its name.
 func (s *system) addAgent(t *rapid.T, name string) int {
 	token, hash := apiclient.NewToken()
@@ -134,7 +151,26 @@ func (s *system) proposer(t *rapid.T, agent int) *gate.Proposer {
 	return p
 }
 
-func (s *system) recordEffect(r modelRequest) {
+func (s *system) submission(r modelRequest) (gate.Submission, error) {
+	u, first := s.plans[r.upstream], r.asked.list[0]
+	switch {
+	case r.kind != api.KindPlan:
+		return gate.Submission{Kind: r.kind, Request: modelContent(r.kind, first.content)}, nil
+	case r.undoes != nil:
+		undo, err := u.Undo(r.undoes.id)
+		undo.Spend = func(int) error { return nil }
+		return undo, err
+	case !r.asked.batch:
+		return u.Call(requestCtx, first.tool, modelContent(r.kind, first.content))
+	}
+	var batch api.Batch
+	for _, call := range r.asked.parts() {
+		batch.Calls = append(batch.Calls, api.BatchCall{Tool: "propose_" + call.tool, Arguments: modelContent(r.kind, call.content)})
+	}
+	return u.Batch(requestCtx, batch)
+}
+
+func (s *system) recordEffect(r modelEffect) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.effects = append(s.effects, r)
@@ -161,7 +197,7 @@ type modelFolder struct {
 
 func (f modelFolder) Create(id string, content []byte) error {
 	n := slices.IndexFunc(modelContents, func(n int) bool { return string(modelContent(api.KindDocument, n)) == string(content) })
-	f.system.recordEffect(modelRequest{kind: api.KindDocument, content: n})
+	f.system.recordEffect(modelEffect{content: n})
 	end := f.system.exportEnding
 	if end == lostBeforeEffect {
 		return errNoAnswer

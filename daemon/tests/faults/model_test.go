@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -19,37 +20,72 @@ import (
 // This test is not parallel. It holds the database's lock in the test's own process, and a child
 // that another test forks would share that lock until its exec.
 func TestTheGateAgreesWithAModelOfTheLifecycle(t *testing.T) {
-	for name, value := range map[string]any{"seed": seed(t), "checks": scale(40, 2000), "steps": 120, "nofailfile": true, "shrinktime": "10s"} {
+	for name, value := range map[string]any{"seed": seed(t), "steps": 120, "nofailfile": true, "shrinktime": "10s"} {
 		dt.Must(t, flag.Set("rapid."+name, fmt.Sprint(value)))
 	}
+	// The test brings its own power failures, so it need not wait for a disk.
+	dir, err := os.MkdirTemp("/dev/shm", "aa-model")
+	dt.Must(t, err)
+	defer os.RemoveAll(dir)
 	reached := map[string]int{}
-	rapid.Check(t, func(t *rapid.T) {
-		rapid.SyncTest(t, func(t *rapid.T) {
-			// The test brings its own power failures, so it need not wait for a disk.
-			dir, err := os.MkdirTemp("/dev/shm", "aa-model")
-			check(t, err)
-			defer os.RemoveAll(dir)
-			r := &modelRun{model: newModel(), system: newSystem(t, dir)}
-			defer r.system.crash(t)
-			for i, name := range agentNames {
-				r.agents[i] = r.system.addAgent(t, name)
-			}
-			t.Repeat(map[string]func(*rapid.T){"act": r.act, "": r.compare})
-			r.compareLogs(t)
-			for _, p := range r.model.all {
-				for _, step := range p.steps {
-					reached[fmt.Sprint(p.kind, " ", step)]++
-				}
-			}
+	for f, runs := range [...]int{onLifecycle: 36, onGrants: 12, onBatches: 8} {
+		dt.Must(t, flag.Set("rapid.checks", fmt.Sprint(runs*scale(1, 30))))
+		rapid.Check(t, func(t *rapid.T) {
+			rapid.SyncTest(t, func(t *rapid.T) { runModel(t, dir, focus(f), reached) })
 		})
-	})
-	t.Logf("steps taken: %v", reached)
-	for _, step := range []string{"returned", "stopped", "cancelled", "withdrawn", "revoked", "renewed", "reconciled", "redacted"} {
-		if reached["plan "+step] == 0 {
-			t.Errorf("no plan was %s, so the weights in act need adjusting", step)
+		verifyLog(t, dir)
+	}
+	t.Logf("cases reached: %v", reached)
+	for _, wanted := range wantedCases {
+		if reached[wanted] == 0 {
+			t.Errorf("no run reached the case %q, so the weights in act need adjusting", wanted)
 		}
 	}
 }
+
+// runModel is one run, from an empty gate. It leaves the gate's files in dir.
+func runModel(t *rapid.T, dir string, f focus, reached map[string]int) {
+	check(t, errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)))
+	r := &modelRun{model: newModel(reached), system: newSystem(t, dir), focus: f, reviewed: map[*modelProposal]int{}}
+	defer r.system.crash(t)
+	for i, name := range agentNames {
+		r.agents[i] = r.system.addAgent(t, name)
+	}
+	t.Repeat(map[string]func(*rapid.T){"act": r.act, "": r.compare})
+	r.compareLogs(t)
+	r.compareGrantEvents(t)
+	for _, p := range r.model.all {
+		for _, step := range p.steps {
+			reached[fmt.Sprint(p.kind, " ", step)]++
+		}
+	}
+}
+
+var wantedCases = []string{
+	"document exported", "document reconciled", "plan returned", "plan stopped", "plan cancelled", "plan withdrawn", "plan revoked", "plan renewed", "plan reconciled", "plan redacted",
+
+	"a new plan matches", "a pending plan matches", "a plan matches after a restart", "a plan matches several grants", "an agent's undo matches",
+	"no match: the condition is false", "no match: the condition cannot be evaluated", "no match: the grant was revoked", "no match: a batch",
+	"no match: the owner's undo", "no match: like a plan that is rejected", "no match: like a plan that is unknown",
+	"a revocation stops a queued plan", "a start returns a plan that a grant queued",
+	"a grant ends: " + string(gate.GrantUsedUp), "a grant ends: " + string(gate.GrantExpired), "a grant ends: " + string(gate.GrantRevoked),
+	"a grant ends: " + string(gate.GrantAgentRemoved), "a grant ends: " + string(gate.GrantToolChanged), "a grant ends: " + string(gate.GrantRestored),
+
+	"a batch applies", "a batch drifts before its first call", "a call fails with more to come", "a batch stops after a call: drift",
+	"a batch stops after a call: upstream_error", "a batch stops after a call: unanswered", "a batch stops after a call: cancelled",
+	"a batch stops after a call: interrupted",
+	"the agent undoes a call", "the agent undoes a whole batch", "the agent undoes a stopped batch",
+	"the owner undoes a call", "the owner undoes a whole batch", "the owner undoes a stopped batch",
+}
+
+// focus is what a run does most. With one mix of all, a run would seldom get far into any.
+type focus int
+
+const (
+	onLifecycle focus = iota
+	onGrants
+	onBatches
+)
 
 var agentNames = [2]string{"first", "second"}
 
@@ -59,6 +95,9 @@ type modelRun struct {
 	system *system
 	// agents are the numbers of those that have the agentNames now.
 	agents [2]int
+	focus  focus
+	// reviewed holds how many steps each plan had taken when its review was last compared.
+	reviewed map[*modelProposal]int
 }
 
 // roll draws a number below n. rapid favours small numbers, which would undo the weights below.
@@ -68,44 +107,77 @@ func roll(t *rapid.T, n int) int {
 
 func oneOf[T any](t *rapid.T, choices ...T) T { return choices[roll(t, len(choices))] }
 
-// act takes one step. The weights keep the queues busy.
+// act takes one step. There is a weight for each focus, and they keep the queues busy.
 func (r *modelRun) act(t *rapid.T) {
 	verb := func(v gate.Verb) func(*rapid.T) { return func(t *rapid.T) { r.decide(t, v) } }
+	type weights [3]int
 	var actions []func(*rapid.T)
 	for _, a := range []struct {
-		weight int
+		weights
 		action func(*rapid.T)
 	}{
-		{20, r.propose}, {3, r.withdraw}, {4, r.export}, {18, r.advance}, {5, r.finishLate}, {6, r.wait}, {3, r.restart}, {1, r.removeAgent}, {1, r.prune},
-		{14, verb(gate.VerbApprove)}, {4, verb(gate.VerbEdit)}, {2, verb(gate.VerbReject)}, {2, verb(gate.VerbRevoke)}, {4, verb(gate.VerbCancel)},
-		{5, verb(gate.VerbRenew)}, {5, verb(gate.VerbReconcile)}, {2, verb(gate.VerbAbandon)}, {1, verb(gate.VerbRedact)},
+		{weights{20, 8, 2}, r.propose}, {weights{3, 2, 1}, r.withdraw}, {weights{5, 0, 0}, r.export}, {weights{1, 0, 0}, r.prune},
+		{weights{22, 10, 4}, r.advance}, {weights{10, 3, 3}, r.finishLate}, {weights{6, 2, 1}, r.wait}, {weights{3, 4, 1}, r.restart}, {weights{1, 1, 1}, r.removeAgent},
+		{weights{1, 12, 1}, r.addGrant}, {weights{0, 22, 1}, r.proposeForGrant}, {weights{0, 4, 0}, r.revokeGrants}, {weights{0, 1, 1}, r.changeTool},
+		{weights{1, 2, 16}, r.proposeBatch}, {weights{0, 12, 40}, r.finishCall}, {weights{0, 0, 10}, r.disturbBatch}, {weights{1, 12, 12}, r.undo},
+		{weights{14, 3, 4}, verb(gate.VerbApprove)}, {weights{4, 1, 1}, verb(gate.VerbEdit)}, {weights{2, 6, 1}, verb(gate.VerbReject)},
+		{weights{2, 1, 0}, verb(gate.VerbRevoke)}, {weights{6, 1, 0}, verb(gate.VerbCancel)}, {weights{5, 1, 1}, verb(gate.VerbRenew)},
+		{weights{5, 2, 5}, verb(gate.VerbReconcile)}, {weights{2, 1, 2}, verb(gate.VerbAbandon)}, {weights{1, 1, 0}, verb(gate.VerbRedact)},
 	} {
-		actions = append(actions, slices.Repeat([]func(*rapid.T){a.action}, a.weight)...)
+		actions = append(actions, slices.Repeat([]func(*rapid.T){a.action}, a.weights[r.focus])...)
 	}
 	oneOf(t, actions...)(t)
+	r.settle()
+}
+
+// settle lets the gate and the model do all that they do by themselves.
+func (r *modelRun) settle() {
 	synctest.Wait()
 	r.model.passTime()
 }
 
+// someAgent, someUpstream and someTool draw from few, so that plans meet each other and the grants.
+func (r *modelRun) someAgent(t *rapid.T) int { return r.agents[oneOf(t, 0, 0, 1)] }
+
+func (r *modelRun) someUpstream(t *rapid.T) string {
+	if r.focus == onLifecycle {
+		return oneOf(t, remote, remote, local)
+	}
+	return oneOf(t, local, local, local, local, remote)
+}
+
+func someTool(t *rapid.T) string { return oneOf(t, toolSet, toolSet, toolSend) }
+
 func (r *modelRun) propose(t *rapid.T) {
-	agent, key := r.agents[oneOf(t, 0, 0, 1)], oneOf(t, "", "", "", "", "", "", "a", "b")
-	request := modelRequest{kind: oneOf(t, api.KindPlan, api.KindPlan, api.KindPlan, api.KindDocument, api.KindCheckpoint), content: oneOf(t, modelContents...)}
+	request := modelRequest{kind: api.KindPlan, asked: single("", oneOf(t, modelContents...))}
+	if r.focus == onLifecycle {
+		request.kind = oneOf(t, api.KindPlan, api.KindPlan, api.KindPlan, api.KindDocument, api.KindCheckpoint)
+	}
 	if request.kind == api.KindPlan {
-		request.upstream, request.tool = oneOf(t, remote, remote, local), oneOf(t, toolSet, toolSend)
+		request.upstream, request.asked.list[0].tool = r.someUpstream(t), someTool(t)
 	}
 	if len(r.model.all) > 0 && roll(t, 4) == 1 {
-		request = oneOf(t, r.model.all...).modelRequest
+		if earlier := oneOf(t, r.model.all...); !earlier.byOwner {
+			request = earlier.modelRequest
+		}
 	}
-	s := gate.Submission{Kind: request.kind, Request: modelContent(request.kind, request.content)}
-	if request.kind == api.KindPlan {
-		var err error
-		s, err = r.system.plans[request.upstream].Call(requestCtx, request.tool, s.Request)
-		check(t, err)
-	}
+	r.submit(t, r.someAgent(t), request)
+}
+
+func (r *modelRun) submit(t *rapid.T, agent int, request modelRequest) *modelProposal {
+	key := oneOf(t, "", "", "", "", "", "", "", "", "", "", "a", "b")
+	s, err := r.system.submission(request)
+	check(t, err)
 	s.Key = key
-	t.Logf("agent %d proposes %v with the key %q", agent, request, key)
+	t.Logf("agent %d proposes %s %s %v, undoing %v, with the key %q", agent, request.kind, request.upstream, request.asked, request.undoes, key)
 	p, no := r.model.propose(agent, request, key)
 	v, err := r.system.proposer(t, agent).Propose(requestCtx, s)
+	wantProposal(t, p, no, v, err)
+	return p
+}
+
+// wantProposal is wantAnswer for a request that may make a new proposal.
+func wantProposal(t *rapid.T, p *modelProposal, no refusals, v gate.View, err error) {
 	if no == nil && p.id == "" {
 		p.id, p.digest = v.ID, v.Payload.Digest
 	}
@@ -172,7 +244,16 @@ func (r *modelRun) decide(t *rapid.T, verb gate.Verb) {
 	if p == nil {
 		return
 	}
-	d := decision{verb, (p.current.content + 1 + roll(t, 3)) % len(modelContents), oneOf(t, "", "", gate.Applied, gate.Failed)}
+	// Otherwise nearly every cancellation would come before the call.
+	if verb == gate.VerbCancel && p.state == gate.Running && p.call.sentAt.IsZero() && roll(t, 2) == 1 {
+		r.advancePlan(t, p)
+		r.settle()
+	}
+	r.decideOn(t, p, verb)
+}
+
+func (r *modelRun) decideOn(t *rapid.T, p *modelProposal, verb gate.Verb) {
+	d := decision{verb, (p.current.list[0].content + 1 + roll(t, 3)) % len(modelContents), oneOf(t, "", "", gate.Applied, gate.Failed)}
 	target, no := gate.Target{ID: p.id, Digest: gate.Digest(nil)}, refusals{gate.CodeConflict}
 	t.Logf("%+v on %+v", d, p)
 	if roll(t, 10) != 1 {
@@ -220,11 +301,17 @@ func (r *modelRun) running() []*modelProposal {
 
 // advance lets one of the running plans take its next step.
 func (r *modelRun) advance(t *rapid.T) {
-	if len(r.running()) == 0 {
-		return
+	if len(r.running()) > 0 {
+		r.advancePlan(t, oneOf(t, r.running()...))
 	}
-	p, end := oneOf(t, r.running()...), oneOf(t, answered, answered, answered, lostBeforeEffect, lostAfterEffect, errorAfterEffect)
-	if p.call.sentAt.IsZero() && roll(t, 10) == 1 {
+}
+
+func (r *modelRun) advancePlan(t *rapid.T, p *modelProposal) {
+	end := oneOf(t, answered, answered, answered, lostBeforeEffect, lostAfterEffect, errorAfterEffect)
+	if r.focus != onLifecycle {
+		end = oneOf(t, answered, answered, answered, errorAfterEffect, end, end)
+	}
+	if p.call.sentAt.IsZero() && roll(t, 20) == 1 {
 		end = notSent
 	}
 	t.Logf("advance %+v, with %s", p, end)
@@ -270,6 +357,13 @@ func (*modelRun) wait(t *rapid.T) {
 }
 
 func (r *modelRun) restart(t *rapid.T) {
+	if roll(t, 5) == 1 {
+		t.Log("restore")
+		r.system.restore(t)
+		r.system.start(t)
+		r.model.restore()
+		return
+	}
 	if roll(t, 2) == 0 {
 		t.Log("crash")
 		r.system.crash(t)
