@@ -78,12 +78,13 @@ func TestInboxDoesNotApproveAChangeThatWasNeverOnScreen(t *testing.T) {
 	// The changed line is on neither the first screen nor the last.
 	plan := d.changeFile(u, 2000, "setting_990 = on\n", "", "setting_995 = on\n", "", "setting_1000 = on", "setting_1000 = off", "setting_1100 = on\n", "", "setting_1200 = on\n", "")
 	p := d.inbox()
-	wantNoText(t, p.shows(on(plan), "More below"), "= off")
-	p.press("G")
-	wantNoText(t, p.shows("Digest:"), "= off", "a approve")
-	p.press("a", "y")
-	p.shows("Read the change first", "setting_1000 = off")
-	p.sync()
+	wantNoText(t, p.shows(on(plan), "unseen"), "= off")
+	p.press("G", "a")
+	p.shows("not seen")
+	p.press("y")
+	p.shows("anyway: y_")
+	p.press("Enter")
+	p.shows("Nothing was decided")
 	d.WantState(plan.ID, gate.Pending)
 }
 

@@ -13,6 +13,7 @@ import (
 func TestInboxIgnoresPastesAndBursts(t *testing.T) {
 	d := newFixture(t)
 	a := d.bot.Submit(daemontest.Document("A"))
+	p := d.inbox()
 	for _, c := range []struct {
 		asked      bool
 		text, flag string
@@ -20,7 +21,6 @@ func TestInboxIgnoresPastesAndBursts(t *testing.T) {
 		{false, "ay\r", "-p"}, {false, "ay", "-d"}, {false, strings.Repeat("ay\r", 300), "-d"}, {false, "every day", "-d"},
 		{true, "y", "-p"}, {true, "yes, and more", "-d"},
 	} {
-		p := d.inbox()
 		p.shows("a approve")
 		if c.asked {
 			p.press("a")
@@ -29,8 +29,9 @@ func TestInboxIgnoresPastesAndBursts(t *testing.T) {
 		p.paste(c.text, c.flag)
 		p.shows(map[string]string{"-p": "Pasted text is ignored", "-d": "burst"}[c.flag], idle)
 		d.WantState(a.ID, gate.Pending)
+		p.press("/", "Enter") // A search clears the notice.
+		p.hides("burst", "Pasted")
 	}
-	p := d.inbox()
 	p.shows("r reject")
 	p.paste("rno\r")
 	p.shows("Reason: no_", "Enter reject")
@@ -50,29 +51,19 @@ func TestInboxDropsEarlyKeys(t *testing.T) {
 	daemontest.Eventually(t, "the approval", func() bool { return d.Review(a.ID).State == gate.Approved })
 }
 
-func TestInboxOffersApprovalOnlyAtTheEnd(t *testing.T) {
+func TestInboxDecidesNothingOnATerminalTooSmall(t *testing.T) {
 	d := newFixture(t)
-	a := d.bot.Submit(long("A"))
+	a := d.bot.Submit(daemontest.Document("A"))
 	p := d.inbox()
-	p.shows(on(a))
-	p.press("a", "y")
-	wantNoText(t, p.shows("Read to the end first"), "a approve")
-
-	p.resize(30, 4)
-	p.shows("Too small")
-	p.press("G", "a", "y", "q")
-	p.shows("exit 0")
-	d.WantState(a.ID, gate.Pending)
-
-	p = d.inbox()
 	p.resize(20, 200)
 	p.shows("Too small")
 	p.resize(50, 14)
-	p.shows("More below")
-	p.resize(100, 150)
-	p.shows("The tests pass.", "a approve")
-	p.confirm("a")
-	p.shows(a.ID + " is approved")
+	p.shows("a approve")
+	p.resize(30, 4)
+	p.shows("Too small")
+	p.press("a", "y", "q")
+	p.shows("exit 0")
+	d.WantState(a.ID, gate.Pending)
 }
 
 func TestInboxKeepsTheSelection(t *testing.T) {

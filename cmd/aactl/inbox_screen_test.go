@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/daemon/tests/daemontest"
@@ -14,10 +16,14 @@ import (
 
 // pane is aactl in a tmux of its own: a pseudo-terminal, and an emulator whose screen can be read.
 type pane struct {
-	t      *testing.T
-	socket string
-	last   string
+	t       *testing.T
+	socket  string
+	last    string
+	pressed int
 }
+
+// firstTitle is the window's title before aactl starts.
+const firstTitle = "a shell"
 
 // pane runs aactl at 80x24. env may replace NO_COLOR=1.
 func (d fixture) pane(env []string, args ...string) *pane {
@@ -26,7 +32,7 @@ func (d fixture) pane(env []string, args ...string) *pane {
 	dir := daemontest.TempDir(d.t, daemontest.Self())
 	p := &pane{t: d.t, socket: filepath.Join(dir, "tmux")}
 	cmd := d.aactl(args...)
-	line := []string{"new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", `"$@"; echo "exit $?"; read -r _`, "sh", "env", "-i", "TERM=tmux-256color", "LANG=C.UTF-8", "TMPDIR=" + dir}
+	line := []string{"new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", `printf '\033]2;` + firstTitle + `\a'; "$@"; echo "exit $?"; read -r _`, "sh", "env", "-i", "TERM=tmux-256color", "LANG=C.UTF-8", "TMPDIR=" + dir}
 	p.tmux(append(append(append(line, cmd.Env...), env...), cmd.Args...)...)
 	d.t.Cleanup(func() {
 		if d.t.Failed() {
@@ -46,7 +52,7 @@ func (d fixture) inbox(args ...string) *pane {
 }
 
 // idle is among the keys only while the inbox takes commands.
-const idle = "Tab next  /"
+const idle = "? keys"
 
 func (p *pane) tmux(args ...string) string {
 	p.t.Helper()
@@ -57,7 +63,10 @@ func (p *pane) tmux(args ...string) string {
 	return string(out)
 }
 
-func (p *pane) press(keys ...string) { p.tmux(append([]string{"send-keys"}, keys...)...) }
+func (p *pane) press(keys ...string) {
+	p.pressed += len(keys)
+	p.tmux(append([]string{"send-keys"}, keys...)...)
+}
 
 // paste writes text in one piece, as a terminal does.
 func (p *pane) paste(text string, flags ...string) {
@@ -83,12 +92,29 @@ func (p *pane) shows(texts ...string) string {
 	return p.last
 }
 
+// read stays on a screen for long enough that it counts as seen.
+func (p *pane) read(texts ...string) string {
+	p.t.Helper()
+	screen := p.shows(texts...)
+	time.Sleep(150 * time.Millisecond)
+	return screen
+}
+
+// hides waits for a screen that takes commands and holds none of texts.
+func (p *pane) hides(texts ...string) {
+	p.t.Helper()
+	daemontest.Eventually(p.t, fmt.Sprintf("the end of %q", texts), func() bool {
+		screen := p.shows(idle)
+		return !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(screen, text) })
+	})
+}
+
 // sync returns once every earlier key has been dealt with and drawn.
 func (p *pane) sync() string {
 	p.t.Helper()
 	p.shows(idle)
 	p.press("?")
-	p.shows("Any key goes back")
+	p.shows("Esc back")
 	p.press("x")
 	return p.shows(idle)
 }
@@ -99,6 +125,16 @@ func (p *pane) confirm(key string, question ...string) {
 	p.press(key)
 	p.shows(append(question, "y yes")...)
 	p.press("y")
+}
+
+// approveUnseen approves with the word that is asked for when some changes have not been on screen.
+func (p *pane) approveUnseen() {
+	p.t.Helper()
+	p.press("a")
+	p.shows("not seen", "Type yes")
+	p.press("y", "e", "s")
+	p.shows("Enter confirm")
+	p.press("Enter")
 }
 
 // on is the rule above a proposal's page.

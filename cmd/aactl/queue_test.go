@@ -153,7 +153,7 @@ func TestInboxManagesTheQueue(t *testing.T) {
 	p.press("Tab")
 	p.shows(on(queued), "a approve")
 	p.confirm("a")
-	p.shows("1 running, 1 queued", "Queued, and waiting for its turn", "V revoke", idle)
+	p.shows("1 running   1 queued", "Queued, and waiting for its turn", "V revoke", idle)
 	p.confirm("V", "Revoke")
 	p.shows(queued.ID+" is revoked", idle)
 	p.press("Tab")

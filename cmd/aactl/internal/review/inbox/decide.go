@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -13,13 +14,6 @@ import (
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
 )
-
-// question is a decision that waits for a yes.
-type question struct {
-	action
-	// option is the index of the answer, where the proposal has options.
-	option int
-}
 
 // decided is the daemon's answer to a decision.
 type decided struct {
@@ -61,16 +55,17 @@ var actions = []action{
 // offer starts the decision that a key stands for, if the page allows it.
 func (m *model) offer(name string) tea.Cmd {
 	p, r := m.page, m.page.stored
-	if m.offline != nil || m.sending[r.ID] || m.selected.State != r.State {
+	if m.offline != nil || m.busy() {
 		return nil
 	}
 	approves := name == "a" && r.Can(api.Approve) || (name == "a" || name == "c") && r.Can(gate.VerbChoose)
+	if approves {
+		if cmd := m.showEditFirst(); cmd != nil {
+			return cmd
+		}
+	}
 	switch {
 	case approves && (p.refused != nil || p.unreadable):
-	case approves && len(p.unseen) > 0:
-		p.top, m.notice = p.unseen[0]-m.room()/3, notice{render.Warn, "Read the change first: here it is."}
-	case approves && !p.endShown():
-		m.notice = notice{render.Warn, "Read to the end first: space pages down."}
 	case approves:
 		return m.ask(question{action: action{verb: api.Approve}})
 	case name == "r" && r.Can(gate.VerbReject):
@@ -78,6 +73,8 @@ func (m *model) offer(name string) tea.Cmd {
 		return m.barrier.raise(func() tea.Cmd { return nil })
 	case name == "e" && r.Can(gate.VerbEdit):
 		return m.afterPause(m.edit)
+	case name == "Z" && r.Can(gate.VerbUndo):
+		return m.afterPause(m.undo)
 	}
 	for _, a := range actions {
 		if name == a.key && r.Can(a.verb) {
@@ -87,38 +84,10 @@ func (m *model) offer(name string) tea.Cmd {
 	return nil
 }
 
-func (m *model) ask(q question) tea.Cmd {
-	m.mode, m.question, m.notice = asking, q, notice{}
-	return m.barrier.raise(func() tea.Cmd { return nil })
-}
-
-func (m *model) answer(name string) tea.Cmd {
-	q := m.question
-	if n := len(m.page.stored.Options); m.choosing() {
-		switch name {
-		case "tab", "right", "down", "j":
-			return m.ask(question{q.action, (q.option + 1) % n})
-		case "shift+tab", "left", "up", "k":
-			return m.ask(question{q.action, (q.option + n - 1) % n})
-		}
-	}
-	switch {
-	case m.barrier.up():
-		return m.rejectBurst()
-	case name == "y":
-		return m.afterPause(m.confirm)
-	default:
-		m.notice = notice{render.Plain, "Nothing was decided."}
-		return m.discardInput()
-	}
-}
-
-// choosing reports whether the question is which option to answer with.
-func (m *model) choosing() bool {
-	return m.question.verb == api.Approve && len(m.page.stored.Options) > 0
-}
-
 func (m *model) confirm() tea.Cmd {
+	if cmd := m.showEditFirst(); cmd != nil {
+		return cmd
+	}
 	client, q, r, edit, choosing := m.client.NoWait(), m.question, m.page.stored, m.page.edit, m.choosing()
 	if q.as != "" {
 		q.verb = api.Reconcile
@@ -147,7 +116,7 @@ func (m *model) reject() tea.Cmd {
 // decide sends in the background, since some answers wait for the upstream.
 func (m *model) decide(verb api.Verb, edit bool, request decision.Request) tea.Cmd {
 	ctx, client, d := m.ctx, m.client, decided{id: m.page.stored.ID, verb: verb, edit: edit}
-	m.sending[d.id], m.notice = true, notice{}
+	m.sending[d.id], m.notice, m.rung = true, notice{}, time.Time{}
 	return func() tea.Msg {
 		d.result, d.err = decision.Send(ctx, client, verb, d.id, request)
 		return d
@@ -171,8 +140,7 @@ func (m *model) report(d decided) tea.Cmd {
 		m.announce(d.id, p, d.err)
 	}
 	if d.edit && d.err == nil {
-		m.drafts[d.id].Remove()
-		delete(m.drafts, d.id)
+		m.dropDraft(d.id)
 	}
 	if d.id != m.selected.ID {
 		return await

@@ -27,9 +27,11 @@ const (
 
 // snapshot is every open proposal, in the order of rank and then of arrival.
 type snapshot struct {
-	status  api.Status
-	entries []api.Proposal
-	grants  grantFeed
+	status api.Status
+	open   []api.Proposal
+	grants grantFeed
+	// arrived holds the proposals that have begun to wait, other than by the owner's doing.
+	arrived map[string]bool
 	// touched holds the proposals that have changed. It is nil if any may have.
 	touched map[string]bool
 }
@@ -37,7 +39,7 @@ type snapshot struct {
 // outage is why the daemon does not answer.
 type outage struct{ err error }
 
-// rank orders the list, with what needs the owner most at the top. It is zero for what is not listed.
+// rank orders the list, with what needs the owner most at the top. It is zero for what is not open.
 func rank(p api.Proposal) int {
 	switch {
 	case p.State == gate.Unknown:
@@ -61,7 +63,7 @@ func entry(p api.Proposal) api.Proposal {
 	title := []rune(p.Title)
 	return api.Proposal{
 		ID: p.ID, Kind: p.Kind, State: p.State, Agent: p.Agent, Title: string(title[:min(len(title), maxTitle)]),
-		ExpiresAt: p.ExpiresAt, Expirable: p.Expirable, Queued: p.Queued, Origin: gate.Origin{Project: p.Project},
+		ExpiresAt: p.ExpiresAt, Expirable: p.Expirable, Queued: p.Queued, Code: p.Code, Origin: gate.Origin{Project: p.Project},
 	}
 }
 
@@ -108,27 +110,28 @@ func (f *feed) update(ctx context.Context, events []gate.Event) (s snapshot, err
 	if err = f.grants.update(ctx, f.client, events, f.stale); err != nil {
 		return s, err
 	}
-	f.touched = map[string]bool{}
+	f.touched, f.arrived = map[string]bool{}, map[string]bool{}
 	var changed []string
 	for _, e := range events {
 		if e.State == "" || e.Type == gate.EventRefused {
 			continue
 		}
 		f.touched[e.ProposalID] = true
+		f.arrived[e.ProposalID] = e.State == gate.Pending && e.Role != gate.RoleOwner
 		changed = slices.DeleteFunc(changed, func(id string) bool { return id == e.ProposalID })
 		if slices.Contains([]gate.State{gate.Unknown, gate.Pending, gate.Running, gate.Approved}, e.State) {
 			changed = append(changed, e.ProposalID)
 		}
 	}
-	f.entries = slices.DeleteFunc(f.entries, func(p api.Proposal) bool { return f.touched[p.ID] })
-	runningLow := f.truncated && len(f.entries) < maxEntries/2
-	if f.stale || runningLow || len(changed) > maxLookups || len(f.entries) > 5*maxEntries {
+	f.open = slices.DeleteFunc(f.open, func(p api.Proposal) bool { return f.touched[p.ID] })
+	runningLow := f.truncated && len(f.open) < maxEntries/2
+	if f.stale || runningLow || len(changed) > maxLookups || len(f.open) > 5*maxEntries {
 		err = f.list(ctx)
 	} else {
 		err = f.lookUp(ctx, changed)
 	}
 	s = f.snapshot
-	s.entries = slices.SortedStableFunc(slices.Values(f.entries), func(a, b api.Proposal) int { return cmp.Compare(rank(a), rank(b)) })
+	s.open = slices.SortedStableFunc(slices.Values(f.open), func(a, b api.Proposal) int { return cmp.Compare(rank(a), rank(b)) })
 	return s, err
 }
 
@@ -139,14 +142,14 @@ func (f *feed) lookUp(ctx context.Context, ids []string) error {
 			return err
 		}
 		if rank(progress.Proposal) > 0 {
-			f.entries = append(f.entries, entry(progress.Proposal))
+			f.open = append(f.open, entry(progress.Proposal))
 		}
 	}
 	return nil
 }
 
 func (f *feed) list(ctx context.Context) error {
-	f.entries, f.touched, f.truncated = nil, nil, false
+	f.open, f.touched, f.truncated = nil, nil, false
 	listed := map[string]bool{} // A proposal that moves during the listing can be in two lists.
 	for _, state := range []gate.State{gate.Pending, api.StateUnclaimed, gate.Running, gate.Unknown} {
 		for n, cursor := 0, ""; n < maxEntries; n += gate.MaxPage {
@@ -156,7 +159,7 @@ func (f *feed) list(ctx context.Context) error {
 			}
 			for _, p := range page.Proposals {
 				if !listed[p.ID] && rank(p) > 0 {
-					f.entries, listed[p.ID] = append(f.entries, entry(p)), true
+					f.open, listed[p.ID] = append(f.open, entry(p)), true
 				}
 			}
 			if cursor = page.NextCursor; cursor == "" {
@@ -165,7 +168,7 @@ func (f *feed) list(ctx context.Context) error {
 			f.truncated = f.truncated || n+gate.MaxPage >= maxEntries
 		}
 	}
-	slices.Reverse(f.entries)
+	slices.Reverse(f.open)
 	f.stale = false
 	return nil
 }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -34,6 +33,14 @@ type model struct {
 	send func(tea.Msg)
 
 	snapshot
+	missed *missedList
+	// entries is the list on screen: what is open and then what was missed, less what the filter hides.
+	entries []api.Proposal
+	// project is the filter, if there is one, and hidden is how many proposals it hides.
+	project string
+	hidden  int
+	// rung is when the bell last rang, and zero if the owner has decided something since.
+	rung time.Time
 	// offline is why nothing can be decided, or nil.
 	offline error
 	// selected is the proposal under the cursor. It stays in entries until the cursor leaves it.
@@ -70,19 +77,33 @@ type notice struct {
 
 type tick struct{}
 
-// Run shows the inbox until the owner leaves it, opening on start unless that is the zero Proposal.
+// Options are how the inbox starts. Each may be left out.
+type Options struct {
+	// Start is the proposal to open on.
+	Start api.Proposal
+	// Project is the path of the one project to list, or the end of that path.
+	Project string
+	// StateFile keeps what was missed from one run to the next.
+	StateFile string
+}
+
+// Run shows the inbox until the owner leaves it.
 // It returns what was decided and where unapproved edits are kept, as text that is not yet escaped.
-func Run(ctx context.Context, client *apiclient.Reviewer, keys, screen *os.File, style render.Style, start api.Proposal) ([]string, error) {
+func Run(ctx context.Context, client *apiclient.Reviewer, keys, screen *os.File, style render.Style, o Options) ([]string, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m := &model{
-		ctx: ctx, client: client, style: style, selected: entry(start), selectedRank: rank(start), mode: discarding, cancelLoad: func() {},
+		ctx: ctx, client: client, style: style, selected: entry(o.Start), selectedRank: rank(o.Start), mode: discarding, cancelLoad: func() {},
+		project: o.Project, missed: &missedList{path: o.StateFile},
 		offline: errors.New("connecting"), sending: map[string]bool{}, awaited: map[string]bool{}, drafts: map[string]prompt.Draft{},
 	}
 	program := tea.NewProgram(m, tea.WithContext(ctx), tea.WithInput(keys), tea.WithOutput(screen))
 	m.send = program.Send
 	go follow(ctx, client, m.send)
+	go m.missed.follow(ctx, client, func() { program.Send(missedChanged{}) })
+	fmt.Fprint(screen, pushTitle)
 	_, err := program.Run()
+	fmt.Fprint(screen, popTitle)
 	// The rest of a paste, or a late report, is not for the shell.
 	_ = barrier.Flush(int(keys.Fd()))
 	for id := range m.sending {
@@ -112,10 +133,9 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.page.reason = m.text
 	}
 	if m.page != nil {
-		m.page.observe(m.room(), m.mode != helping && m.overlay == nil)
+		m.page.observe(m.room(), m.overlay == nil)
 	}
-	at, rows := max(m.index(), 0), m.listRows()
-	m.first = max(min(m.first, at, len(m.entries)-rows), at-rows+1, 0)
+	m.scrollList()
 	return m, cmd
 }
 
@@ -139,9 +159,13 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 			return m.dismissQuestion()
 		}
 	case tick:
-		return after(time.Second, tick{})
+		return tea.Batch(after(time.Second, tick{}), m.watchDraft())
 	case snapshot:
 		return m.applySnapshot(msg)
+	case missedChanged:
+		if m.offline == nil {
+			return m.relist()
+		}
 	case outage:
 		m.offline = msg.err
 		return m.dismissQuestion()
@@ -167,58 +191,12 @@ func (m *model) update(msg tea.Msg) tea.Cmd {
 		return m.showEdit(msg)
 	case decided:
 		return m.report(msg)
+	case undoProposed:
+		return m.showUndo(msg)
 	case finished:
 		m.reportOutcome(msg)
 	default:
 		return m.barrier.update(msg)
 	}
 	return nil
-}
-
-func (m *model) index() int {
-	return slices.IndexFunc(m.entries, func(p api.Proposal) bool { return p.ID == m.selected.ID })
-}
-
-// applySnapshot takes in a new list, and keeps the selected proposal on its row.
-func (m *model) applySnapshot(n snapshot) tea.Cmd {
-	was := max(m.index(), 0)
-	m.snapshot, m.offline = n, nil
-	if m.selected.ID == "" {
-		return m.move(0)
-	}
-	if i := m.index(); i >= 0 && rank(m.entries[i]) != m.selectedRank {
-		m.entries = slices.Delete(m.entries, i, i+1)
-	}
-	if m.index() < 0 {
-		m.entries = slices.Insert(m.entries, min(was, len(m.entries)), m.selected)
-	}
-	m.first += m.index() - was
-	if n.touched == nil || n.touched[m.selected.ID] {
-		return m.load()
-	}
-	return nil
-}
-
-// move selects the proposal that is step rows away, round the ends of the list.
-func (m *model) move(step int) tea.Cmd {
-	n := len(m.entries)
-	if n == 0 {
-		return nil
-	}
-	from, next := m.selected, m.entries[((max(m.index(), 0)+step)%n+n)%n]
-	if rank(from) == 0 {
-		m.entries = slices.DeleteFunc(m.entries, func(p api.Proposal) bool { return p.ID == from.ID })
-	} else if next.ID == from.ID {
-		return nil
-	}
-	m.cancelLoad()
-	m.selected, m.page, m.loads = api.Proposal{}, nil, m.loads+1
-	if m.notice.tone != render.Bad {
-		m.notice = notice{}
-	}
-	if next.ID == from.ID {
-		return m.move(0)
-	}
-	m.selected, m.selectedRank = next, rank(next)
-	return m.load()
 }

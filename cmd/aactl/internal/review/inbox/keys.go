@@ -1,9 +1,8 @@
 package inbox
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
@@ -26,7 +25,6 @@ const (
 	// delaying holds back a key, which acts unless another follows at once.
 	delaying
 	searching
-	helping
 )
 
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
@@ -43,15 +41,29 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	case delaying:
 		return m.rejectBurst()
 	case asking:
-		return m.answer(name)
+		return m.answer(key)
 	case typingReason, searching:
 		return m.write(key)
-	case helping:
-		m.mode = reading
-		return nil
-	default:
-		return m.command(name)
 	}
+	if hint := layoutHint(key); hint != "" {
+		m.notice = notice{render.Warn, hint}
+		return nil
+	}
+	if m.notice.text == switchLayout {
+		m.notice = notice{}
+	}
+	return m.command(name)
+}
+
+const switchLayout = "Switch to a Latin keyboard layout."
+
+// layoutHint returns advice if the key is a letter that no command can have. A terminal sends only
+// the letter, so the key's place on the keyboard is not known.
+func layoutHint(key tea.KeyPressMsg) string {
+	if r, _ := utf8.DecodeRuneInString(key.Text); unicode.In(r, unicode.Letter, unicode.Mark) && !unicode.Is(unicode.Latin, r) {
+		return switchLayout
+	}
+	return ""
 }
 
 // discardInput drops keys until they pause.
@@ -95,70 +107,32 @@ func (m *model) paste(text string) tea.Cmd {
 	return m.discardInput()
 }
 
-func (m *model) add(text string) {
-	if m.notice = (notice{}); len(m.text)+len(text) > gate.MaxReasonBytes {
-		m.notice = notice{render.Warn, fmt.Sprintf("That does not fit: the limit is %d bytes.", gate.MaxReasonBytes)}
-		return
-	}
-	m.text += strings.ToValidUTF8(text, "\uFFFD")
-}
-
-// write edits the line of a reason or a search.
-func (m *model) write(key tea.KeyPressMsg) tea.Cmd {
-	switch key.String() {
-	case "esc":
-		m.mode, m.notice = reading, notice{}
-		m.barrier.drop()
-	case "backspace":
-		_, size := utf8.DecodeLastRuneInString(m.text)
-		m.text = m.text[:len(m.text)-size]
-	case "ctrl+u":
-		m.text = ""
-	case "enter":
-		if m.mode == searching {
-			m.search()
-		} else if !m.barrier.up() {
-			return m.afterPause(m.reject)
-		}
-	default:
-		m.add(key.Text)
-	}
-	if m.barrier.up() {
-		return m.barrier.raise(m.barrier.then)
-	}
-	return nil
-}
-
-func (m *model) search() {
-	m.mode, m.page.pattern = reading, nil
-	if m.text != "" {
-		m.page.pattern, m.page.match = regexp.MustCompile("(?i)"+regexp.QuoteMeta(m.text)), m.page.top-1
-		m.seek(1)
-	}
-}
-
-func (m *model) seek(step int) {
-	if m.page.pattern == nil {
-		return
-	}
-	m.notice = notice{render.Warn, "No match."}
-	if nth, of := m.page.seek(step, m.room()); of > 0 {
-		m.notice = notice{render.Plain, fmt.Sprintf("Match %d of %d: n next, N previous.", nth, of)}
-	}
-}
-
+// command acts on a key that is about the list or the inbox, and passes any other to the page.
 func (m *model) command(name string) tea.Cmd {
-	switch name {
-	case "q":
+	if name == "q" {
 		return tea.Quit
+	}
+	if m.room() == 0 {
+		return nil
+	}
+	switch name {
 	case "?":
-		m.mode = helping
+		m.overlay = &helpView{m: m}
+		return nil
 	case "u":
 		return m.reviewUpstream()
 	case "m":
 		return m.offerGrant()
 	case "M":
 		return m.showGrants()
+	case "p":
+		return m.toggleFilter()
+	case "d", "D":
+		return m.dismiss(name == "D")
+	case "w":
+		if p, ok := m.following(missed); ok {
+			return m.selectProposal(p)
+		}
 	case "tab", "right", "J":
 		return m.move(1)
 	case "shift+tab", "left", "K":
@@ -168,24 +142,56 @@ func (m *model) command(name string) tea.Cmd {
 	case "[":
 		return m.move(-max(min(listJump, m.index()), 1))
 	case "enter":
-		if m.selected.State != gate.Pending && m.selected.State != gate.Unknown {
-			return m.move(1)
+		if m.settled() {
+			return m.advance()
 		}
+	case "esc":
+		m.notice = notice{}
 	}
-	p, room := m.page, m.room()
-	if p == nil || room == 0 {
+	if m.page == nil {
 		return nil
 	}
+	return m.pageCommand(name)
+}
+
+// jumps are the keys that move by what a review is made of. The brackets are vim's for paragraphs and sentences.
+var jumps = map[string]struct {
+	to   target
+	step int
+	none string
+}{
+	"n": {toChange, 1, "No further change."}, "N": {toChange, -1, "No earlier change."},
+	"}": {toFile, 1, "No further file."}, "{": {toFile, -1, "No earlier file."},
+	")": {toCommit, 1, "No further commit."}, "(": {toCommit, -1, "No earlier commit."},
+}
+
+func (m *model) pageCommand(name string) tea.Cmd {
+	p, room := m.page, m.room()
 	top := p.top
+	if j, ok := jumps[name]; ok {
+		switch {
+		case j.to == toChange && p.pattern != nil:
+			m.seek(j.step)
+		case !p.jump(j.to, j.step, room):
+			m.notice = notice{render.Plain, j.none}
+		case m.notice.tone != render.Bad:
+			m.notice = notice{}
+		}
+		return nil
+	}
 	switch name {
 	case "down", "j", "enter":
 		p.top++
 	case "up", "k":
 		p.top--
 	case "space", "pgdown", "ctrl+f":
-		p.top += room - 1
+		p.top += max(room-1, 1)
 	case "b", "pgup", "ctrl+b":
-		p.top -= room - 1
+		p.top -= max(room-1, 1)
+	case "ctrl+d":
+		p.top += (room + 1) / 2
+	case "ctrl+u":
+		p.top -= (room + 1) / 2
 	case "g", "home":
 		p.top = 0
 	case "G", "end":
@@ -199,17 +205,9 @@ func (m *model) command(name string) tea.Cmd {
 		p.top = p.change - room/3
 	case "/":
 		m.mode, m.text, m.notice = searching, "", notice{}
-	case "n":
-		m.seek(1)
-		return nil
-	case "N":
-		m.seek(-1)
-		return nil
 	case "esc":
-		m.notice, p.pattern = notice{}, nil
-		if p.draft != "" {
-			m.page = nil
-			return m.load()
+		if p.pattern = nil; p.draft != "" {
+			return m.setEditAside()
 		}
 	default:
 		return m.offer(name)

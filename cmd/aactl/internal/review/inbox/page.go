@@ -44,9 +44,6 @@ type page struct {
 	cursor cursor
 	seen   seen
 	unseen []int
-	// endSince is when the end came into view, and zero while it is out of view.
-	endSince time.Time
-	read     bool
 
 	// reason is kept when a rejection is not sent.
 	reason string
@@ -113,7 +110,7 @@ func (p *page) addProgress(style render.Style, progress api.Progress, room int) 
 	}
 }
 
-// observe keeps the view inside the page, and notes whether the change and the end have been in it.
+// observe keeps the view inside the page, and notes what is on screen.
 func (p *page) observe(room int, visible bool) {
 	p.top = max(min(p.top, len(p.rows)-room), 0)
 	var view render.Span
@@ -122,16 +119,7 @@ func (p *page) observe(room int, visible bool) {
 	}
 	p.seen.show(view, p.layout.Changes, time.Now())
 	p.unseen = p.seen.unseen(p.layout.Changes)
-	p.read = p.read || !p.endSince.IsZero() && time.Since(p.endSince) >= keyGap
-	switch {
-	case !visible || room == 0 || p.end <= p.top || p.end > p.top+room:
-		p.endSince = time.Time{}
-	case p.endSince.IsZero():
-		p.endSince = time.Now()
-	}
 }
-
-func (p *page) endShown() bool { return p.read || !p.endSince.IsZero() }
 
 // found returns the rows on which a match starts, though it may run on into the next.
 func (p *page) found() (rows []int) {
