@@ -30,7 +30,7 @@ func printAdvice(configFile string, configText []byte, file string, markdown []b
 	if len(changes) == 0 {
 		return
 	}
-	fmt.Print("Or relax the rules. These settings, under [document] in the config, allow what the file has:\n\n")
+	fmt.Print("These settings, under [document] in the config, relax the rules that it breaks:\n\n")
 	for _, line := range changes {
 		fmt.Println("    " + escape.Line(line))
 	}

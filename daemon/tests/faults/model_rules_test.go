@@ -343,7 +343,7 @@ func (m *model) renew(p *modelProposal) refusals {
 	if !p.edited() {
 		p.original, p.originalDigest = payload, ""
 	}
-	p.current, p.deadline = payload, time.Now().Add(modelTTL)
+	p.current, p.deadline, p.grant = payload, time.Now().Add(modelTTL), nil
 	p.move(gate.EventRenewed, gate.Pending, "")
 	return nil
 }
