@@ -126,3 +126,17 @@ func TestAnActionsInputIsFreeOnlyOnceTheOwnerFreesIt(t *testing.T) {
 	p.confirm("A", "Revoke every grant")
 	p.shows("Revoked 2 grants")
 }
+
+func TestAGrantLeavesAPlanThatTheOwnerIsEditing(t *testing.T) {
+	d := newCampaignFixture(t, 2)
+	edited, plain := d.setBudget(0, "50"), d.setBudget(1, "55")
+	p := d.pane([]string{"EDITOR=sed -i s/50/45/"}, "inbox")
+	p.shows(idle, "+ after")
+	p.step("e", "after:  45", idle)
+	p.step("Tab", "after:  55", idle)
+	p.step("m", "a allow")
+	p.step("w", "you have an edit of it", "a allow")
+	p.confirm("a", "approve 1 pending plan now")
+	d.awaitApplied(plain.ID)
+	d.WantState(edited.ID, gate.Pending)
+}

@@ -6,7 +6,6 @@ import (
 	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/x/ansi"
 
 	"agentapprovals/cmd/aactl/internal/review/render"
 )
@@ -57,7 +56,7 @@ func (d *dialog) handle(msg tea.Msg, command func(key string) tea.Cmd) (cmd tea.
 		case d.asked != nil:
 			return d.answer(msg), true
 		default:
-			m.notice = notice{}
+			m.notice = notice{render.Warn, layoutHint(msg)}
 			return command(name), true
 		}
 	}
@@ -94,6 +93,9 @@ func (d *dialog) answer(key tea.KeyPressMsg) tea.Cmd {
 			}
 			return q.then(strings.TrimSpace(q.answer))
 		})
+	case layoutHint(key) != "":
+		d.asked, d.m.notice = nil, notice{render.Warn, "Nothing was decided. " + layoutHint(key)}
+		return d.m.discardInput()
 	case !q.line || name == "esc":
 		d.asked, d.m.notice = nil, notice{render.Plain, "Nothing was decided."}
 		return d.m.discardInput()
@@ -137,9 +139,7 @@ func (d *dialog) footer(status notice, keys string) (rows []string) {
 	case m.notice.text != "":
 		status = m.notice
 	}
-	for line := range strings.SplitSeq(ansi.Wrap(strings.ReplaceAll(status.text, "\n", " "), d.style.Width-1, ""), "\n") {
-		rows = append(rows, d.style.Row(status.tone, line))
-	}
+	rows = d.style.Rows(status.tone, status.text, max(d.height/2, 1))
 	bars := []string{""}
 	for key := range strings.SplitSeq(keys, "  ") {
 		if len(bars[len(bars)-1])+len(key)+1 > d.style.Width {
@@ -147,7 +147,6 @@ func (d *dialog) footer(status notice, keys string) (rows []string) {
 		}
 		bars[len(bars)-1] += " " + key + " "
 	}
-	rows = rows[:min(len(rows), d.height/2)]
 	for _, bar := range bars {
 		if d.m.mode != reading { // No key works now. The rows stay, so that the body does not move.
 			bar = ""

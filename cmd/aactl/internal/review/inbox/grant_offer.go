@@ -66,7 +66,7 @@ func (m *model) offerGrant() tea.Cmd {
 		return nil
 	}
 	o := &grantOffer{dialog: m.newDialog(), wish: w}
-	if len(p.unseen) == 0 && !p.unreadable {
+	if unseen, _ := p.changes(); unseen == 0 && !p.unreadable {
 		o.read = p.stored.Digest
 	}
 	o.dropDraft()
@@ -79,6 +79,7 @@ func (o *grantOffer) preview() tea.Cmd {
 	o.dismiss()
 	o.requests, o.shown, o.top = o.requests+1, nil, 0
 	o.layOut()
+	o.wish.edited = o.m.editedPlans()
 	w, request := o.wish, o.requests
 	return func() tea.Msg {
 		ctx, cancel := context.WithTimeout(o.m.ctx, requestTimeout)
@@ -123,6 +124,17 @@ func (o *grantOffer) update(msg tea.Msg) (cmd tea.Cmd, handled bool) {
 		}
 	}
 	return tea.Batch(cmd, o.sheet.watch(o.view())), true
+}
+
+// editedPlans returns the plans of which the owner has an edit. Approving the agent's version would pass over that.
+func (m *model) editedPlans() (ids []string) {
+	for id, draft := range m.drafts {
+		if id != conditionDraft && draft.Changed() && !draft.SetAside {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }
 
 // passOn gives the inbox a message for which the offer has a command too.
@@ -266,6 +278,10 @@ func (o *grantOffer) question(p *grantPreview) dialogQuestion {
 		if edit := o.takeEdit(); edit != nil || o.shown != p || q.line && !strings.EqualFold(answer, "yes") {
 			o.m.notice = notice{render.Plain, "Nothing was decided."}
 			return edit
+		}
+		if !slices.Equal(o.wish.edited, o.m.editedPlans()) {
+			o.m.notice = notice{render.Warn, "You have saved an edit of a plan meanwhile, so nothing was decided."}
+			return o.preview()
 		}
 		return o.add(p)
 	}

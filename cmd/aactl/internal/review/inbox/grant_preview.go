@@ -21,6 +21,8 @@ type wish struct {
 	// wide is whether to cover like, which are the calls that were pending when the owner asked for that.
 	wide bool
 	like []condition.Call
+	// edited are the plans that the yes must leave pending.
+	edited []string
 }
 
 // grantPreview is what a wish comes to. All that the offer shows, and all that its yes sends, is taken from one.
@@ -80,7 +82,9 @@ func (w wish) preview(ctx context.Context, client *apiclient.Reviewer) (p grantP
 	matched := p.trials.Pending
 	p.trials.Pending = nil
 	for _, t := range matched {
-		if len(calls) == p.terms.Uses {
+		if slices.Contains(w.edited, t.ID) {
+			t.Mismatch = "it fits the condition, but you have an edit of it"
+		} else if len(calls) == p.terms.Uses {
 			t.Mismatch = "it fits the condition, but no use is left for it"
 		} else if c, err := call(t); err != nil {
 			t.Mismatch = "it cannot be shown: " + err.Error()
