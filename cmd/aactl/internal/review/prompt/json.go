@@ -109,6 +109,8 @@ func explain(text string, err *jsontext.SyntacticError) *slip {
 		return earlier("the file ends too early; a closing } or ] is missing")
 	case comment().MatchString(rest) && !strings.Contains(value, "/"):
 		return here(noComments)
+	case strings.HasPrefix(rest, "```"):
+		return here("a Markdown fence is no part of JSON; remove it")
 	case strings.ContainsRune(curlyQuotes, next):
 		return here(`%c is a curly quote; use straight ones (")`, next)
 	case next == '\'' && !looksNumber().MatchString(value), next == '`':

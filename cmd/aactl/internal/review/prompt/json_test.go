@@ -67,6 +67,7 @@ func TestASlipIsNamedWithItsLine(t *testing.T) {
 		{`""",`, `,`, 2, `no """ at its end`},
 		{"}\n", "", 8, "closing }"},
 		{"}\n", "}\n}", 10, "more text after"},
+		{sample, "```json\n" + sample + "```", 1, "Markdown fence"},
 		{sample, " \n", 1, "empty"},
 	} {
 		file := strings.Replace(sample, c.from, c.to, 1)
