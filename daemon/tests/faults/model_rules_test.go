@@ -359,7 +359,7 @@ func (m *model) reconcile(p *modelProposal, as gate.State) refusals {
 	switch {
 	case as != "" && readable:
 		return refusals{gate.CodeInvalid}
-	case as == "" && !(readable && stands):
+	case as == "" && (!readable || !stands):
 		return refusals{gate.CodeConflict}
 	case as == "":
 		as, code = doneState(p.kind), ""
