@@ -87,7 +87,7 @@ func (g *Gate) noteSections(p Proposal, load Loader) ([]Section, error) {
 	}
 	note := Stored{Event: events[i].Seq, Digest: events[i].Attached}
 	_, err = load(note)
-	return []Section{{Type: SectionText, Title: "Note, in the agent's words", Text: note.Whole(FormatText)}}, err
+	return []Section{{Type: SectionText, Title: "Note, in the agent's words", Note: true, Text: note.Whole(FormatText)}}, err
 }
 
 // verbs returns what the owner can do with p now.

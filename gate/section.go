@@ -8,6 +8,8 @@ type Section struct {
 	Title string      `json:"title,omitempty"`
 	// Folded marks a section that is shown only on request, because it does not bear on the effect.
 	Folded bool `json:"folded,omitzero"`
+	// Note marks the text in which the agent says why it asks. It is no part of what is approved.
+	Note bool `json:"note,omitzero"`
 
 	Fields  []Field   `json:"fields,omitempty"`
 	Rows    [][]Field `json:"rows,omitempty"`

@@ -37,7 +37,7 @@ type Hunk struct {
 // the shortest one, unless more than about a thousand of the changed lines occur in both texts.
 func Lines(before, after string) []Line {
 	a, b := split(before), split(after)
-	keptA, keptB := match(a, b)
+	keptA, keptB := Match(a, b, maxSteps)
 	all := make([]Line, 0, max(len(a), len(b)))
 	for i, j := 0, 0; i < len(a) || j < len(b); {
 		switch {

@@ -21,12 +21,13 @@ type item struct{ id, line int32 }
 
 type matcher struct {
 	keptA, keptB []bool
-	steps        int
+	// steps is how many are left.
+	steps int
 }
 
-// match reports which lines of a and b are unchanged. It first sets aside the lines that occur on one
-// side only, as git does. They cannot match, and in most diffs they are nearly all of the changes.
-func match(a, b []string) (keptA, keptB []bool) {
+// Match reports which lines of a and b are unchanged, in about limit steps. It first sets aside the lines that occur
+// on one side only, as git does. They cannot match, and in most diffs they are nearly all of the changes.
+func Match(a, b []string, limit int) (keptA, keptB []bool) {
 	ids := make(map[string]int32)
 	x := make([]item, len(a))
 	for i, line := range a {
@@ -44,7 +45,7 @@ func match(a, b []string) (keptA, keptB []bool) {
 			y, shared[id] = append(y, item{id, int32(j)}), true
 		}
 	}
-	m := matcher{keptA: make([]bool, len(a)), keptB: make([]bool, len(b))}
+	m := matcher{keptA: make([]bool, len(a)), keptB: make([]bool, len(b)), steps: limit}
 	m.compare(slices.DeleteFunc(x, func(it item) bool { return !shared[it.id] }), y)
 	return m.keptA, m.keptB
 }
@@ -60,10 +61,10 @@ func (m *matcher) compare(a, b []item) {
 	for ; len(a) > 0 && len(b) > 0 && a[len(a)-1].id == b[len(b)-1].id; a, b = a[:len(a)-1], b[:len(b)-1] {
 		m.keep(a[len(a)-1], b[len(b)-1])
 	}
-	if len(a) == 0 || len(b) == 0 || m.steps > maxSteps || m.exact(a, b) {
+	if len(a) == 0 || len(b) == 0 || m.steps < 0 || m.exact(a, b) {
 		return
 	}
-	m.steps += 8 * (len(a) + len(b)) // A map lookup costs several comparisons.
+	m.steps -= 8 * (len(a) + len(b)) // A map lookup costs several comparisons.
 	cuts := anchors(a, b)
 	if len(cuts) == 0 {
 		cuts = []cut{{len(a) / 2, len(b) / 2}}
@@ -103,12 +104,12 @@ func (p *pair) LenA() int { return len(p.a) }
 func (p *pair) LenB() int { return len(p.b) }
 
 func (p *pair) Equal(i, j int) bool {
-	*p.steps++
+	*p.steps--
 	if p.a[i].id == p.b[j].id {
 		return true
 	}
 	// Finding n edits takes about n*n/2 mismatches.
-	if p.mismatches++; p.mismatches > maxEdits*maxEdits/2 || *p.steps > maxSteps {
+	if p.mismatches++; p.mismatches > maxEdits*maxEdits/2 || *p.steps < 0 {
 		p.cancel()
 	}
 	return false

@@ -90,6 +90,16 @@ func headingRows(headings []render.Heading) (rows []int) {
 	return rows
 }
 
+// named counts the commits among headings, which leaves out a net change.
+func named(headings []render.Heading) (n int) {
+	for _, h := range headings {
+		if h.Name != "" {
+			n++
+		}
+	}
+	return n
+}
+
 // place says where the owner is, as in "change 3 of 12, file 2 of 5, src/a.go". It is not yet escaped.
 func (p *page) place() string {
 	var parts []string
@@ -108,7 +118,11 @@ func (p *page) place() string {
 		file = 0 // It is the last file of the commit before.
 	}
 	count("change", min(p.changeAt(here)+1, len(p.counted)), len(p.counted))
-	count("commit", commit, len(commits))
+	if commit > 0 && commits[commit-1].Name == "" {
+		parts = append(parts, "net change")
+	} else {
+		count("commit", named(commits[:commit]), named(commits))
+	}
 	if count("file", file, len(files)); file > 0 {
 		parts = append(parts, files[file-1].Name)
 	}

@@ -49,7 +49,7 @@ func (s Style) command(label string, v *gate.Value) (line, blocks []string, err 
 			src := newSource(argument)
 			src.unterminated = src.unterminated && src.lines() > 1
 			facts := append([]string{fmt.Sprintf("Argument %d of the %s", i, strings.ToLower(strings.TrimSpace(label))), Count(src.lines(), "line")}, src.traits()...)
-			blocks = slices.Concat(blocks, s.title(strings.Join(facts, ", ")), s.numbered(src))
+			blocks = slices.Concat(blocks, s.title(strings.Join(facts, ", ")), s.numbered(src).Rows)
 		}
 	}
 	return line, blocks, nil

@@ -9,53 +9,69 @@ import (
 	"time"
 
 	"agentapprovals/export/git/review"
+	"agentapprovals/gate/diff"
 )
 
 // Commits lays out a range of commits: its warnings, the commits and files in short, and then each commit whole.
 func (s Style) Commits(r *review.Review) []string {
-	return slices.Concat(s.Warnings(r.Warnings, len(r.Warnings)), s.overview(r, false), s.diffs(r, false, map[string]bool{}))
+	return slices.Concat(s.Warnings(r.Warnings, len(r.Warnings)), s.overview(r, false), s.diffs(r, false, map[string]bool{}).Rows)
 }
 
-// overview lists the commits and the files of the net change. In a forced range that also undoes the lost commits.
-func (s Style) overview(r *review.Review, forced bool) (rows []string) {
-	if len(r.Commits) > 0 {
-		rows = []string{"", s.paint(bold, Count(len(r.Commits), "commit")+":")}
-	}
-	for _, c := range r.Commits {
-		rows = append(rows, s.hang(fmt.Sprintf("  %.12s ", c.ID), yellow, c.Summary().Subject, plain)...)
-	}
-	totals := Totals(r)
+// overview sums up the net change, and lists the commits and the files where there are several. In a forced
+// range the net change also undoes the lost commits.
+func (s Style) overview(r *review.Review, forced bool) []string {
+	totals := Count(len(r.Commits), "commit") + ", " + Totals(r)
 	if forced {
 		totals += ", counting what is lost"
 	}
-	rows = slices.Concat(rows, []string{""}, s.title(totals))
-	for _, f := range r.Files {
-		rows = append(rows, s.Hang(fmt.Sprintf("  %6s %6s  ", fmt.Sprint("+", f.Added), fmt.Sprint("-", f.Removed)), f.New.Path)...)
+	rows := s.Field("Change", totals)
+	if len(r.Commits) > 1 {
+		for _, c := range r.Commits {
+			rows = append(rows, s.hang(fmt.Sprintf("  %.12s ", c.ID), yellow, c.Summary().Subject, plain)...)
+		}
+	}
+	if len(r.Files) > 1 || len(r.Commits) != 1 {
+		for _, f := range r.Files {
+			rows = append(rows, s.Hang(fmt.Sprintf("  %6s %5s ", fmt.Sprint("+", f.Added), fmt.Sprint("-", f.Removed)), f.New.Path)...)
+		}
 	}
 	return rows
 }
 
 // diffs shows each commit that is not shown yet, and the net change if the commits do not add up to it.
-func (s Style) diffs(r *review.Review, forced bool, shown map[string]bool) (rows []string) {
+func (s Style) diffs(r *review.Review, forced bool, shown map[string]bool) (p Page) {
+	var net netChange
+	if forced || r.HasMerge() {
+		net = newNetChange(r)
+	}
 	for _, c := range r.Commits {
-		if shown[c.ID] {
-			rows = append(rows, "", s.paint(yellow, fmt.Sprintf("commit %.12s", c.ID))+" is shown above")
-		} else {
-			rows, shown[c.ID] = append(rows, s.commit(c)...), true
+		if p.add(""); shown[c.ID] {
+			p.add(s.paint(yellow, fmt.Sprintf("commit %.12s", c.ID)) + " is shown above")
+			continue
+		}
+		shown[c.ID] = true
+		s.commit(&p, c)
+		for i, f := range c.Files {
+			if i > 0 {
+				p.add("")
+			}
+			p.Append(net.inCommit(f, s.file(f)))
 		}
 	}
-	switch {
-	case len(r.Files) > 0 && forced:
-		rows = append(rows, "", s.paint(yellow, "The net change, counting what is lost"))
-	case len(r.Files) > 0 && r.HasMerge():
-		rows = append(rows, "", s.paint(yellow, "The net change of all these commits"))
-	default:
-		return rows
+	if net.files == nil {
+		return p
 	}
+	title := "The net change of all these commits"
+	if forced {
+		title = "The net change, counting what is lost"
+	}
+	p.Commits = append(p.Commits, Heading{Row: len(p.Rows) + 1})
+	p.add("", s.paint(yellow, title))
 	for _, f := range r.Files {
-		rows = append(rows, s.file(f)...)
+		p.add("")
+		p.Append(net.named(f, s.file(f)))
 	}
-	return rows
+	return p
 }
 
 // Totals sums up the net change.
@@ -86,9 +102,10 @@ func (s Style) Warnings(warnings []review.Warning, most int) (rows []string) {
 	return rows
 }
 
-func (s Style) commit(c *review.Commit) []string {
-	rows := slices.Concat([]string{"", s.paint(yellow, "commit "+c.ID)}, s.Field("Author", person(c.Author)))
-	if c.Committer != c.Author {
+// commit adds all of a commit but its files. It counts as a change if its message has a body, or it has no files.
+func (s Style) commit(p *Page, c *review.Commit) {
+	rows := append([]string{s.paint(yellow, "commit "+c.ID)}, s.Field("Author", person(c.Author))...)
+	if person(c.Committer) != person(c.Author) {
 		rows = append(rows, s.Field("Committer", person(c.Committer))...)
 	}
 	for _, header := range c.Headers {
@@ -104,10 +121,12 @@ func (s Style) commit(c *review.Commit) []string {
 		}
 		rows = append(rows, s.Field("Merge", fmt.Sprintf("of %.12s and %.12s; %s", c.Parents[0], c.Parents[1], what))...)
 	}
-	for _, f := range c.Files {
-		rows = append(rows, s.file(f)...)
+	p.Commits = append(p.Commits, Heading{len(p.Rows), c.ID})
+	if len(c.Files) == 0 || strings.Contains(strings.TrimSpace(c.Message), "\n") {
+		p.Append(whole(rows...))
+	} else {
+		p.add(rows...)
 	}
-	return rows
 }
 
 var timestamp = regexp.MustCompile(` (\d{1,11}) ([+-]\d{4})$`)
@@ -126,7 +145,8 @@ var modeNames = map[review.Mode]string{
 	review.Regular: "file", review.Executable: "executable", review.Symlink: "symlink", review.Submodule: "submodule",
 }
 
-func (s Style) file(f *review.File) []string {
+// file has a change for each hunk, or one if there is no hunk. The first begins with the heading.
+func (s Style) file(f *review.File) Page {
 	label := "Changed"
 	switch {
 	case f.Old.Mode == review.Absent:
@@ -136,7 +156,7 @@ func (s Style) file(f *review.File) []string {
 	case f.Old.Path != f.New.Path:
 		label = "Renamed"
 	}
-	rows := append([]string{""}, s.field(label, f.New.Path, heading)...)
+	rows := s.field(label, f.New.Path, heading)
 	if label == "Renamed" {
 		rows = append(rows, s.Field("From", f.Old.Path)...)
 	}
@@ -160,12 +180,15 @@ func (s Style) file(f *review.File) []string {
 			rows = append(rows, s.hang(side.sign, side.color, strings.Join(facts, ", "), side.color)...)
 		}
 	}
-	return append(rows, s.hunks(f.Hunks)...)
+	p := whole(rows...)
+	p.Files = []Heading{{Name: f.New.Path}}
+	s.hunks(&p, f.Hunks)
+	return p
 }
 
-func (s Style) hunks(hunks []review.Hunk) (rows []string) {
+func (s Style) hunks(p *Page, hunks []review.Hunk) {
 	if len(hunks) == 0 {
-		return nil
+		return
 	}
 	last := hunks[len(hunks)-1]
 	digits := len(strconv.Itoa(max(last.OldStart, last.NewStart) + len(last.Lines)))
@@ -173,32 +196,24 @@ func (s Style) hunks(hunks []review.Hunk) (rows []string) {
 		return slices.ContainsFunc(h.Lines, func(line string) bool { return line[0] != '\\' && !strings.HasSuffix(line, "\r") })
 	})
 	if crlf {
-		rows = s.Field("Format", "CRLF line ends")
+		p.add(s.Field("Format", "CRLF line ends")...)
 	}
 	for i, h := range hunks {
 		if i > 0 {
-			rows = append(rows, s.paint(faint, "  ..."))
+			p.add(s.paint(faint, "  ..."))
+			p.open = false
 		}
-		from, to := h.OldStart, h.NewStart
-		for _, line := range h.Lines {
-			text := line[1:]
-			if crlf {
-				text = strings.TrimSuffix(text, "\r")
-			}
-			switch line[0] {
-			case '-':
-				rows = append(rows, s.line("-", from, digits, text, red)...)
-				from++
-			case '+':
-				rows = append(rows, s.line("+", to, digits, text, green)...)
-				to++
-			case ' ':
-				rows = append(rows, s.line(" ", to, digits, text, plain)...)
-				from, to = from+1, to+1
-			default:
-				rows = append(rows, s.paint(faint, "  (no newline at the end)"))
-			}
+		s.hunk(p, diff.Hunk{Before: h.OldStart - 1, After: h.NewStart - 1, Lines: hunkLines(h, crlf)}, digits, !s.brief)
+	}
+}
+
+// hunkLines takes the signs off a hunk's lines, and the carriage returns if all of them have one.
+func hunkLines(h review.Hunk, crlf bool) []diff.Line {
+	lines := make([]diff.Line, len(h.Lines))
+	for i, line := range h.Lines {
+		if lines[i] = (diff.Line{Op: diff.Op(line[0]), Text: line[1:]}); crlf {
+			lines[i].Text = strings.TrimSuffix(line[1:], "\r")
 		}
 	}
-	return rows
+	return lines
 }

@@ -25,26 +25,16 @@ type comparison struct {
 	// full shows the unchanged lines and members too.
 	full bool
 
-	rows []string
-	// changed holds the indexes of the rows that say what changed, which leaves out the unchanged lines.
-	changed []int
+	Page
 	// The counts are of lines, except for leftOutMembers.
 	added, removed, leftOut, leftOutMembers int
-	// shortened is whether an unchanged line was cut to one row.
-	shortened bool
 }
 
 // Diff returns the hunks of the difference between two texts. Removed lines have their old numbers.
 func (s Style) Diff(before, after string) []string {
 	c := comparison{style: s}
 	c.texts(before, after)
-	return c.rows
-}
-
-func (c *comparison) addChanged(rows ...string) {
-	for _, row := range rows {
-		c.changed, c.rows = append(c.changed, len(c.rows)), append(c.rows, row)
-	}
+	return c.Rows
 }
 
 // summary counts the changes. It is empty for two short values, which need no count.
@@ -52,7 +42,7 @@ func (c *comparison) summary() string {
 	var parts []string
 	if c.added+c.removed > 0 {
 		parts = append(parts, fmt.Sprintf("%s added, %d removed", Count(c.added, "line"), c.removed))
-	} else if len(c.changed) == 0 {
+	} else if len(c.Changes) == 0 {
 		parts = append(parts, "nothing changed")
 	}
 	if c.leftOut > 0 {
@@ -67,9 +57,9 @@ func (c *comparison) summary() string {
 func (c *comparison) texts(before, after string) {
 	s, old, next := c.style, newSource(before), newSource(after)
 	if before != "" && after != "" && old.format() != next.format() {
-		c.addChanged(slices.Concat(s.hang("- Format: ", red, old.format(), red), s.hang("+ Format: ", green, next.format(), green))...)
+		c.addLine(slices.Concat(s.hang("- Format: ", red, old.format(), red), s.hang("+ Format: ", green, next.format(), green))...)
 	} else if format := newSource(cmp.Or(after, before)); format.traits() != nil {
-		c.rows = append(c.rows, s.Hang("  Format: ", format.format())...)
+		c.add(s.Hang("  Format: ", format.format())...)
 	}
 	lines := diff.Lines(old.body, next.body)
 	added, removed, kept := diff.Count(lines)
@@ -82,36 +72,14 @@ func (c *comparison) texts(before, after string) {
 	digits := len(strconv.Itoa(kept + max(added, removed)))
 	for i, hunk := range hunks {
 		if i > 0 {
-			c.rows = append(c.rows, s.paint(faint, "  ..."))
+			c.add(s.paint(faint, "  ..."))
+			c.open = false
 		}
-		from, to := hunk.Before, hunk.After
-		for _, l := range hunk.Lines {
-			switch l.Op {
-			case diff.Remove:
-				from++
-				c.addChanged(s.line("-", from, digits, l.Text, red)...)
-			case diff.Add:
-				to++
-				c.addChanged(s.line("+", to, digits, l.Text, green)...)
-			case diff.Keep:
-				from, to, kept = from+1, to+1, kept-1
-				c.context(to, digits, l.Text, whole)
-			}
-		}
+		s.hunk(&c.Page, hunk, digits, whole)
+		_, _, shown := diff.Count(hunk.Lines)
+		kept -= shown
 	}
-	c.leftOut += kept
-}
-
-// context adds an unchanged line. A long one gets a single row unless whole is set, so that it cannot
-// push the change off the screen.
-func (c *comparison) context(n, digits int, text string, whole bool) {
-	s := c.style
-	rows := s.line(" ", n, digits, text, plain)
-	if len(rows) > 1 && !whole {
-		s.Width = max(s.Width-2, 1)
-		rows, c.shortened = []string{s.line(" ", n, digits, text, plain)[0] + s.paint(faint, "…")}, true
-	}
-	c.rows = append(c.rows, rows...)
+	c.leftOut, c.open = c.leftOut+kept, false
 }
 
 // values compares the two sides of a diff section. byMember asks for objects to be compared member by member.
@@ -142,7 +110,7 @@ func (c *comparison) json(path []string, before, after jsontext.Value, byMember 
 		return
 	}
 	if path != nil {
-		c.addChanged(c.style.Field("In", strings.Join(path, "."))...)
+		c.addLine(c.style.Field("In", strings.Join(path, "."))...)
 	}
 	var old, next string
 	switch {
@@ -151,8 +119,8 @@ func (c *comparison) json(path []string, before, after jsontext.Value, byMember 
 	case kind == '"' && multiline && json.Unmarshal(before, &old) == nil && json.Unmarshal(after, &next) == nil:
 		c.texts(old, next)
 	default:
-		c.addChanged(outline{style: c.style, sign: "- ", color: red}.of("before:", before)...)
-		c.addChanged(outline{style: c.style, sign: "+ ", color: green}.of("after: ", after)...)
+		c.style.pair(&c.Page, before, after)
+		c.open = false
 	}
 }
 
@@ -163,7 +131,7 @@ func (c *comparison) members(path []string, before, after jsontext.Value, byMemb
 		case !bytes.Equal(old, next):
 			c.json(path, old, next, byMember)
 		case c.full:
-			c.rows = append(c.rows, outline{style: c.style, sign: "  "}.of(strings.Join(path, ".")+":", next)...)
+			c.add(outline{style: c.style, sign: "  "}.of(strings.Join(path, ".")+":", next)...)
 		default:
 			c.leftOutMembers++
 		}

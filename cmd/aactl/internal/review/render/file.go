@@ -68,12 +68,14 @@ func utf16Order(content string) binary.ByteOrder {
 func (s Style) fileSection(b *body, section gate.Section, r api.Review) {
 	v, f := section.Text, newFile(section.Text.Content)
 	src, size := newSource(f.text), Count(len(v.Content), "byte")
-	warn := func(text string) { b.lead = append(b.lead, s.field("Warning", section.Title+" "+text, yellow)...) }
+	warn := func(text string) {
+		b.warnings = append(b.warnings, s.field("Warning", section.Title+" "+text, yellow)...)
+	}
 	switch {
 	case f.binary:
 		warn("is binary, and is not shown")
 		rows := slices.Concat(s.Field("  SHA-256", gate.Digest([]byte(v.Content))), s.Field("  Get it", attachmentCommand(r, v.Digest)))
-		b.addPart(s.subject(section.Title, "binary, "+size+", NOT SHOWN"), rows)
+		b.addPart(s.subject(section.Title, "binary, "+size+", NOT SHOWN"), whole(rows...))
 		return
 	case f.decoded:
 		warn("is UTF-16, and is shown decoded; a program that expects UTF-8 will not read it so")
@@ -100,9 +102,9 @@ func (s Style) fileSection(b *body, section gate.Section, r api.Review) {
 	s.exact = true
 	switch heading := strings.Join(facts, ", "); extent {
 	case wholeDiff:
-		b.rows = append(b.rows, s.subject(section.Title, heading+"; all of it is in the diff above")...)
+		b.add(s.subject(section.Title, heading+"; all of it is in the diff above")...)
 	case partialDiff:
-		b.rows = slices.Concat(b.rows, s.subject(section.Title+", in full", heading), s.numbered(src))
+		b.add(slices.Concat(s.subject(section.Title+", in full", heading), s.numbered(src).Rows)...)
 	case noDiff:
 		b.addPart(s.subject(section.Title, heading), s.numbered(src))
 	}
@@ -120,7 +122,7 @@ const (
 // fileDiff draws how a file differs from an earlier one, if that helps. The file itself has a section further on.
 func (s Style) fileDiff(b *body, section gate.Section, full bool) {
 	old, next := newFile(section.Before.Content), newFile(section.After.Content)
-	say := func(text string) { b.rows = slices.Concat(b.rows, s.title(section.Title), s.Field("Change", text)) }
+	say := func(text string) { b.add(append(s.title(section.Title), s.Field("Change", text)...)...) }
 	switch {
 	case section.Before.Content == section.After.Content:
 		say("none: the bytes are the same")
@@ -129,6 +131,9 @@ func (s Style) fileDiff(b *body, section gate.Section, full bool) {
 	case !full && unrelated(old.text, next.text):
 		say("it has little in common with that one, and is shown whole below")
 		b.leaveOut("the diff")
+	case unrelated(old.text, next.text): // The file itself is still what must be read.
+		s.exact = true
+		b.add(append(s.title(section.Title), s.Diff(old.text, next.text)...)...)
 	default:
 		s.exact = true
 		c := comparison{style: s}
@@ -138,7 +143,8 @@ func (s Style) fileDiff(b *body, section gate.Section, full bool) {
 			b.compared[section.After.Content] = partialDiff
 		}
 		c.leftOut = 0
-		b.addDiff(append(s.title(section.Title), s.Field("Change", c.summary())...), c)
+		c.shortened = false // The file is shown in full below.
+		b.addPart(append(s.title(section.Title), s.Field("Change", c.summary())...), c.Page)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,14 +19,20 @@ import (
 // The most rows that each part above the change may take, so that the change is on the first screen.
 const (
 	maxFieldRows   = 2
+	maxNoteRows    = 3
 	maxWarningRows = 4
 )
+
+// narrow is the width below which a field of the header may take one more row.
+const narrow = 60
 
 // Layout is a review drawn in parts, which `aactl show`, the prompt and the inbox each put together.
 type Layout struct {
 	style  Style
 	review api.Review
 	full   bool
+	// outcome is what came of a proposal that is decided.
+	outcome []string
 	body
 }
 
@@ -36,34 +43,57 @@ func (s Style) Layout(r api.Review, full bool) (Layout, error) {
 		return Layout{}, fmt.Errorf("cannot show %s: %w", r.ID, err)
 	}
 	failed := slices.DeleteFunc(slices.Clone(r.Checks), func(c gate.Check) bool { return c.OK })
-	b.lead = slices.Concat(s.outcome(r.Proposal), s.Checks(failed), s.invisible(r, b.invisible), b.lead)
-	return Layout{s, r, full, b}, nil
+	b.warnings = slices.Concat(s.Checks(failed), s.invisible(r, b.invisible), b.warnings)
+	return Layout{s, r, full, s.outcome(r.Proposal), b}, nil
 }
 
 // header collects the rows above the change. A part that is too long is cut there, and kept whole in overflow.
 type header struct {
-	style          Style
-	rows, overflow []string
+	style Style
+	Page
+	overflow Page
 }
 
-func (h *header) add(rows []string, most int) {
+func (h *header) addCut(rows []string, most int) {
 	if len(rows) > most {
-		h.overflow = append(h.overflow, rows...)
-		rows = append(rows[:most-1:most-1], h.style.paint(yellow, "          (in full below)"))
+		const more = "… (more below)"
+		last := rows[most-1]
+		if excess := columns(ansi.Strip(last)) + columns(more) - h.style.Width; h.style.Width > 0 && excess > 0 {
+			last = ansi.Truncate(last, ansi.StringWidth(last)-excess, "")
+		}
+		h.overflow.add(rows...)
+		rows = append(rows[:most-1:most-1], last+h.style.paint(yellow, more))
 	}
-	h.rows = append(h.rows, rows...)
+	h.add(rows...)
 }
 
-// header returns the given fields, the drift and the warnings.
+// header returns the given fields, the agent's note, the drift, the outcome and the warnings.
 func (l Layout) header(drift *api.Drift, fields ...[]string) header {
 	h := header{style: l.style}
-	for _, rows := range append(fields, l.style.Drift(drift)) {
-		h.add(rows, maxFieldRows)
+	most := maxFieldRows
+	if 0 < l.style.Width && l.style.Width < narrow {
+		most++
 	}
-	if l.review.State == gate.Pending && !l.isPush {
-		h.add(l.lead, maxWarningRows)
+	for _, rows := range fields {
+		h.addCut(rows, most)
+	}
+	h.add(l.remarks...)
+	h.addCut(l.note, maxNoteRows)
+	h.addCut(l.style.Drift(drift), maxFieldRows)
+	h.add(l.outcome...)
+
+	// Warnings that take more than their share of the first screen count as a change, wherever they are whole.
+	warnings, long := whole(l.warnings...), len(l.warnings) > maxWarningRows
+	for i := range warnings.Changes {
+		warnings.Changes[i].Key, warnings.Changes[i].Optional = "warnings", !long
+	}
+	if long && l.review.State == gate.Pending && !l.isPush {
+		cut := header{style: l.style}
+		cut.addCut(l.warnings, maxWarningRows)
+		h.add(cut.Rows...)
+		h.overflow.Append(warnings)
 	} else {
-		h.rows = append(h.rows, l.lead...) // Once it is decided, the outcome matters more than the change.
+		h.Append(warnings)
 	}
 	return h
 }
@@ -83,7 +113,7 @@ func (l Layout) Show(drift *api.Drift, now time.Time) []string {
 	s, r := l.style, l.review
 	h := l.header(drift, s.Field("Title", r.Title), s.Field("Agent", r.Agent), s.origin(r.Origin), s.state(r.Proposal))
 	passed := slices.DeleteFunc(slices.Clone(r.Checks), func(c gate.Check) bool { return !c.OK })
-	rows := slices.Concat(h.rows, []string{""}, l.rows, l.more(l.fullCommand()), []string{""}, h.overflow,
+	rows := slices.Concat(h.Rows, []string{""}, l.Rows, l.more(l.fullCommand()), []string{""}, h.overflow.Rows,
 		s.Field("ID", r.ID), s.Field("Kind", string(r.Kind)), s.Field("Deadline", deadline(r.Proposal, now)),
 		s.Field("Digest", r.Digest), s.Field("Original", r.OriginalDigest), s.passed(passed, len(r.Checks)), s.Field("Source", sourceFacts(r)),
 		s.attachments(r), s.mode(r.Proposal))
@@ -99,18 +129,18 @@ func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []stri
 	const maxRepeated = 4
 	s, r := l.style, l.review
 	h := l.header(drift, s.Field("Title", r.Title), s.Field("Agent", r.Agent), s.origin(r.Origin))
-	rest := slices.Concat(l.rows, h.overflow, s.attachments(r), l.more(l.fullCommand()))
+	rest := slices.Concat(l.Rows, h.overflow.Rows, s.attachments(r), l.more(l.fullCommand()))
 	footer := slices.Concat(s.Field("ID", r.ID+", "+Left(r.Proposal, now)), s.Field("Digest", r.Digest), notes)
 	if isText(r) {
 		footer = append(s.Field("Source", sourceFacts(r)), footer...)
 	}
-	if len(h.rows)+len(rest)+len(footer) < height {
-		return slices.Concat(h.rows, rest, footer)
+	if len(h.Rows)+len(rest)+len(footer) < height {
+		return slices.Concat(h.Rows, rest, footer)
 	}
 	if l.isPush {
-		return slices.Concat(h.rows, rest, l.pushRecap(drift, height-len(footer)-1), footer)
+		return slices.Concat(h.Rows, rest, l.pushRecap(drift, height-len(footer)-1), footer)
 	}
-	recap := append([]string{""}, h.rows...)
+	recap := append([]string{""}, h.Rows...)
 	if l.runs {
 		recap = append(recap, l.partsRecap(len(rest), height-len(recap)-len(footer)-1)...)
 	} else if l.parts != nil && len(rest)-l.parts[0].changed[0]+len(recap)+len(footer) >= height {
@@ -119,11 +149,11 @@ func (l Layout) Prompt(drift *api.Drift, now time.Time, height int, notes []stri
 			recap = append(recap, s.field("Scroll", fmt.Sprintf("the change starts %d rows above this one", len(rest)-change.changed[0]+len(recap)), yellow)...)
 		} else {
 			for _, i := range change.changed {
-				recap = append(recap, l.rows[i])
+				recap = append(recap, l.Rows[i])
 			}
 		}
 	}
-	return slices.Concat(h.rows, rest, recap, footer)
+	return slices.Concat(h.Rows, rest, recap, footer)
 }
 
 // pushRecap repeats a push in short, and as many of its warnings as then fit in room rows.
@@ -131,42 +161,44 @@ func (l Layout) pushRecap(drift *api.Drift, room int) []string {
 	s := l.style
 	rows := slices.Concat([]string{""}, s.Field("Agent", l.review.Agent), l.parts[0].heading, s.Drift(drift))
 	scroll := s.field("Scroll", "the whole review is above", yellow)
-	if most := max(room-len(rows)-len(scroll), maxWarningRows); len(l.lead) > most {
-		return slices.Concat(rows, l.lead[:most-1], []string{s.paint(yellow, "          (in full at the top)")}, scroll)
+	if most := max(room-len(rows)-len(scroll), maxWarningRows); len(l.warnings) > most {
+		return slices.Concat(rows, l.warnings[:most-1], []string{s.paint(yellow, "          (in full at the top)")}, scroll)
 	}
-	return slices.Concat(rows, l.lead, scroll)
+	return slices.Concat(rows, l.warnings, scroll)
 }
 
-// Page returns the review for the inbox, whose frame shows the ID, agent, state, deadline and drift.
-func (l Layout) Page() (page Page) {
+// Page returns the review for the inbox, whose frame shows the ID, digest, state, deadline and drift.
+func (l Layout) Page() Page {
 	s, r := l.style, l.review
-	h := l.header(nil, s.Field("Title", r.Title), s.origin(r.Origin))
-	for n, p := range l.parts {
-		c := Change{Key: fmt.Sprint(n)}
-		for _, row := range p.changed[:min(len(p.changed), 60)] {
-			c.Lines = append(c.Lines, Span{len(h.rows) + row, len(h.rows) + row + 1})
-		}
-		page.Changes = append(page.Changes, c)
+	from := r.Agent
+	if origin := originText(r.Origin); origin != "" {
+		from += ", which says it is in " + origin
 	}
-	rows := slices.Concat(h.rows, l.rows, h.overflow, s.attachments(r), l.more("the f key"))
-	if isText(r) {
-		rows = append(rows, s.Field("Source", sourceFacts(r))...)
+	h := l.header(nil, s.Field("Title", r.Title), s.Field("From", from))
+	h.Append(l.body.Page)
+	h.Append(h.overflow)
+	h.add(slices.Concat(s.attachments(r), l.more("the f key"))...)
+	if isText(r) && (l.full || newSource(r.Payload).traits() != nil) {
+		h.add(s.Field("Source", sourceFacts(r))...)
 	}
-	page.Rows = append(rows, s.Field("Digest", r.Digest)...)
-	return page
+	return h.Page
 }
 
 func (s Style) origin(o gate.Origin) []string {
+	if text := originText(o); text != "" {
+		return s.Field("Origin", "the agent says "+text)
+	}
+	return nil
+}
+
+func originText(o gate.Origin) string {
 	var parts []string
 	for _, part := range [][2]string{{"", o.Project}, {"branch ", o.Branch}, {"host ", o.Host}} {
 		if part[1] != "" {
 			parts = append(parts, part[0]+part[1])
 		}
 	}
-	if parts == nil {
-		return nil
-	}
-	return s.Field("Origin", "the agent says "+strings.Join(parts, ", "))
+	return strings.Join(parts, ", ")
 }
 
 // attachments lists those that the sections do not show.

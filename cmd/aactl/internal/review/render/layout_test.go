@@ -81,11 +81,11 @@ func TestAnEditIsComparedMemberByMember(t *testing.T) {
 		{Type: gate.SectionFields, Title: "Details", Folded: true, Fields: []gate.Field{{Label: "x: y", Text: "z"}}},
 	}}
 	changes := []string{`In:       "a.b"`, "- before: 3", "+ after:  4", "In:       gone", "- before: 2"}
-	if got := layOut(t, Style{}, r, false); !slices.Equal(got.rows, append([]string{"Change:   1 unchanged member left out"}, changes...)) || len(got.leftOut) != 2 {
-		t.Errorf("got %q, leaving out %q", got.rows, got.leftOut)
+	if got := layOut(t, Style{}, r, false); !slices.Equal(got.Rows, append([]string{"Change:   1 unchanged member left out"}, changes...)) || len(got.leftOut) != 2 {
+		t.Errorf("got %q, leaving out %q", got.Rows, got.leftOut)
 	}
-	if got := layOut(t, Style{}, r, true); !slices.Equal(got.rows, slices.Concat([]string{"Change:"}, changes, []string{"  same: 1", "Details:", `  "x: y": z`})) || got.leftOut != nil {
-		t.Errorf("in full, got %q, leaving out %q", got.rows, got.leftOut)
+	if got := layOut(t, Style{}, r, true); !slices.Equal(got.Rows, slices.Concat([]string{"Change:"}, changes, []string{"  same: 1", "Details:", `  "x: y": z`})) || got.leftOut != nil {
+		t.Errorf("in full, got %q, leaving out %q", got.Rows, got.leftOut)
 	}
 }
 

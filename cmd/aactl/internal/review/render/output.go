@@ -94,11 +94,11 @@ func (s Style) outputSection(b *body, section gate.Section) {
 	if strings.Contains(text, "\n@@ ") {
 		colors = map[byte]sgr{'+': green, '-': red, '@': faint}
 	}
-	var rows []string
+	var p Page
 	for line := range strings.Lines(src.body) {
-		rows = append(rows, s.printed(strings.TrimSuffix(line, "\n"), colors[line[0]])...)
+		p.addLine(s.printed(strings.TrimSuffix(line, "\n"), colors[line[0]])...)
 	}
-	b.addPart(s.Field(escape.Line(section.Title), facts), rows)
+	b.addPart(s.Field(escape.Line(section.Title), facts), p)
 }
 
 // WithOutput adds the end of a plan's output to its outcome. cut means that text is not all of it.
@@ -113,7 +113,7 @@ func (l Layout) WithOutput(text string, cut bool) Layout {
 		rows, heading = rows[max(len(rows)-most, 0):], fmt.Sprintf("its end; `aactl output %.8s` has all", l.review.ID)
 	}
 	if text != "" {
-		l.lead = slices.Concat(l.lead, l.style.Field("Output", heading), rows)
+		l.outcome = slices.Concat(l.outcome, l.style.Field("Output", heading), rows)
 	}
 	return l
 }

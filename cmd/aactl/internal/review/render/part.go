@@ -5,35 +5,29 @@ import (
 	"slices"
 )
 
-// part is something that the owner must see before approving: a diff, a command, a preview or a new file.
+// part is something that the prompt repeats above its question if it has scrolled away: a diff, a command, a preview or a new file.
 type part struct {
 	heading []string
 	// changed holds the indexes in the body of its rows, less a diff's unchanged lines. It is never empty.
 	changed []int
 }
 
-// addPart adds rows under a heading. If there are none, the heading is what must be seen.
-func (b *body) addPart(heading, rows []string) {
-	if len(rows) == 0 {
-		heading, rows = nil, heading
+// addPart adds a page under a heading. If it has no change, all of that is what must be seen.
+func (b *body) addPart(heading []string, p Page) {
+	if len(p.Changes) == 0 {
+		heading, p = nil, whole(slices.Concat(heading, p.Rows)...)
 	}
-	p := part{heading: heading}
-	for i := range rows {
-		p.changed = append(p.changed, len(b.rows)+len(heading)+i)
-	}
-	b.parts, b.rows = append(b.parts, p), slices.Concat(b.rows, heading, rows)
-}
-
-// addDiff adds a comparison under a heading. Unless a command is to run, only the first diff is the change.
-func (b *body) addDiff(heading []string, c comparison) {
-	if len(c.changed) > 0 && (b.parts == nil || b.runs) {
-		p := part{heading: heading}
-		for _, i := range c.changed {
-			p.changed = append(p.changed, len(b.rows)+len(heading)+i)
+	b.add(heading...)
+	added := part{heading: heading}
+	for _, c := range p.Changes {
+		for _, line := range c.Lines {
+			for row := line.From; row < line.To; row++ {
+				added.changed = append(added.changed, len(b.Rows)+row)
+			}
 		}
-		b.parts = append(b.parts, p)
 	}
-	b.rows = slices.Concat(b.rows, heading, c.rows)
+	b.parts = append(b.parts, added)
+	b.Append(p)
 }
 
 // partsRecap repeats the parts that would scroll away. below is the rows of the review from its body on,
@@ -75,7 +69,7 @@ func (l Layout) starts(parts []part, most int) (rows []string) {
 		}
 		rows = append(rows, p.heading...)
 		for _, row := range shown {
-			rows = append(rows, l.rows[row])
+			rows = append(rows, l.Rows[row])
 		}
 		if left := len(p.changed) - len(shown); left > 0 {
 			rows = append(rows, l.style.field("Scroll", fmt.Sprintf("up for %d more rows of this", left), yellow)...)

@@ -22,7 +22,7 @@ func (s Style) Decision(done string, p api.Proposal, now time.Time) []string {
 	if p.Expirable {
 		rows = append(rows, s.Field("Deadline", deadline(p, now))...)
 	}
-	rows = slices.Concat(rows, s.outcome(p), s.Value("Expected", p.Expected), s.Value("Found", p.Found), s.Value("Result", p.Result),
+	rows = slices.Concat(rows, s.outcome(p), s.Value("Expected", p.Expected), s.Value("Found", p.Found), s.result(p.Result),
 		s.Option("Chosen", p.Options, p.Selected), s.mode(p))
 	if p.State == gate.Approved && !p.Expirable && !p.Redacted { // The gate has nothing left to carry out.
 		rows = append(rows, s.Field("Note", advice)...)

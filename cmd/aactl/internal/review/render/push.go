@@ -21,26 +21,32 @@ func decodePush(v *gate.Value) (*review.Push, error) {
 
 // push lays out a push: the remote, each ref, the commits and files in short, and then each commit whole.
 // The plan has the first few warnings of each kind, so only the others are here.
-func (s Style) push(p *review.Push) []string {
-	rows := s.Field("Remote", p.Remote)
+func (s Style) push(p *review.Push) (page Page) {
+	page.add(s.Field("Remote", p.Remote)...)
 	commits := commitCounts(p)
 	for _, r := range p.Refs {
-		rows = append(rows, slices.Concat(s.ref(r, commits[r.Ref]), s.refDetails(r, commits[r.Ref]))...)
+		rows := slices.Concat(s.ref(r, commits[r.Ref]), s.refDetails(r, commits[r.Ref]))
+		if len(p.Refs) == 1 && commits[r.Ref] > 0 && !r.Forced && !r.IsTag() {
+			page.add(rows...) // Its commits are the change.
+		} else {
+			page.Append(whole(rows...))
+		}
 	}
 	for _, r := range p.Ranges {
-		rows = append(rows, slices.Concat(s.rangeHeading(p, r.Refs), s.overview(r.Review, r.Forced))...)
+		page.add(slices.Concat(s.rangeHeading(p, r.Refs), s.overview(r.Review, r.Forced))...)
 	}
 	if _, rest := p.SplitWarnings(); rest != nil {
-		rows = slices.Concat(rows, []string{""}, s.Warnings(rest, len(rest)))
+		page.add("")
+		page.Append(whole(s.Warnings(rest, len(rest))...))
 	}
 	shown := map[string]bool{}
 	for _, r := range p.Ranges {
 		if len(p.Ranges) > 1 {
-			rows = append(rows, s.rangeHeading(p, r.Refs)...)
+			page.add(s.rangeHeading(p, r.Refs)...)
 		}
-		rows = append(rows, s.diffs(r.Review, r.Forced, shown)...)
+		page.Append(s.diffs(r.Review, r.Forced, shown))
 	}
-	return rows
+	return page
 }
 
 // pushInShort is what a question repeats of a push that has scrolled away.

@@ -19,9 +19,9 @@ func (s Style) runSection(b *body, later *[]string, section gate.Section, r api.
 			return section, err
 		}
 		if len(line)+len(blocks) > maxCommandRows+1 {
-			*later, blocks = blocks, nil
+			*later, blocks = append(*later, blocks...), nil
 		}
-		b.addPart(nil, append(line, blocks...))
+		b.addPart(nil, whole(append(line, blocks...)...))
 		b.runs = true
 	case is(section.Text, gate.FormatFile):
 		s.fileSection(b, section, r)

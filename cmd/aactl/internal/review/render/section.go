@@ -2,23 +2,23 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"agentapprovals/daemon/api"
 	"agentapprovals/gate"
-	"agentapprovals/gate/escape"
 )
 
 // body is a review's sections, drawn.
 type body struct {
-	// lead is what comes before the change, such as warnings, and rows is the rest.
-	lead, rows []string
-	// parts are what must be seen before an approval.
-	parts []part
+	Page
+	// These come before the change. remarks are the gate's words about the proposal, and note is the agent's.
+	remarks, note, warnings []string
+	parts                   []part
 	// leftOut names what only the full view shows.
 	leftOut []string
 	// isPush means that the change is a push. Its warnings are few and are part of the review, so they are not cut short.
@@ -45,19 +45,16 @@ func isDiff(section gate.Section) bool { return section.Before != nil || section
 
 // sections draws every member that a section has, whatever its type, so that none can go unseen.
 func (s Style) sections(r api.Review, full bool) (b body, err error) {
-	shown := slices.DeleteFunc(slices.Clone(r.Sections), func(section gate.Section) bool { return section.Folded && !full })
-	first := slices.IndexFunc(shown, func(section gate.Section) bool { return isDiff(section) || is(section.Text, gate.FormatCommand) })
-	if first < 0 {
-		first = slices.IndexFunc(shown, func(section gate.Section) bool { return section.Type != gate.SectionWarning })
-	}
-	b.compared = map[string]diffExtent{}
+	s.brief, b.compared = !full, map[string]diffExtent{}
 	// later holds long arguments, which wait until the diffs, the preview and the files are drawn.
 	var later []string
-	for i, section := range shown {
-		if i == first {
-			b.lead, b.rows = b.rows, nil
+	for i, section := range r.Sections {
+		if section.Folded && !full {
+			b.leaveOut(strings.ToLower(cmp.Or(section.Title, "details")))
+			continue
 		}
-		if section, err = s.runSection(&b, &later, section, r, full); err != nil {
+		first := len(b.Changes)
+		if section, err = s.runSection(&b, &later, s.headerSection(&b, section), r, full); err != nil {
 			return b, err
 		}
 		if section, err = s.pushSection(&b, section); err != nil {
@@ -66,18 +63,44 @@ func (s Style) sections(r api.Review, full bool) (b body, err error) {
 			s.diffSection(&b, section, r, full)
 			section.Title = ""
 		}
-		b.rows = append(b.rows, s.section(section)...)
-		if later != nil && !slices.ContainsFunc(shown[i+1:], func(next gate.Section) bool { return isDiff(next) || is(next.Text, gate.FormatFile, gate.FormatOutput) }) {
-			b.addPart(nil, later)
+		s.section(&b, section, r)
+		if later != nil && !slices.ContainsFunc(r.Sections[i+1:], func(next gate.Section) bool { return isDiff(next) || is(next.Text, gate.FormatFile, gate.FormatOutput) }) {
+			b.addPart(nil, whole(later...))
 			later = nil
 		}
-	}
-	for _, section := range r.Sections {
-		if section.Folded && !full {
-			b.leftOut = append(b.leftOut, strings.ToLower(cmp.Or(section.Title, "details")))
+		for n := range b.Changes[first:] {
+			c := &b.Changes[first+n]
+			c.Key, c.Optional = fmt.Sprintf("%d/%s", i, cmp.Or(c.Key, strconv.Itoa(n))), c.Optional || section.Folded
 		}
 	}
+	if b.shortened {
+		b.leaveOut("the unchanged rest")
+	}
 	return b, nil
+}
+
+// headerSection draws the members of a section that go above the change, and returns the section without them.
+func (s Style) headerSection(b *body, section gate.Section) gate.Section {
+	if section.Message != "" {
+		b.warnings = append(b.warnings, s.field("Warning", strings.TrimPrefix(section.Title+": ", ": ")+section.Message, yellow)...)
+		section.Title, section.Message = "", ""
+	}
+	if section.Note && section.Text != nil {
+		head := "Why:      "
+		for line := range strings.Lines("the agent says: " + strings.TrimSpace(newSource(section.Text.Content).body)) {
+			gutter := s.paint(faint, strings.Repeat(" ", len(head)-2)+bar)
+			first := gutter
+			if b.note == nil {
+				first = s.paint(bold, head)
+			}
+			b.note = append(b.note, s.wrap(first, gutter, len(head), strings.TrimSuffix(line, "\n"), plain)...)
+		}
+		section.Title, section.Text = "", nil
+	}
+	if len(b.Rows) == 0 && isRemark(section) {
+		b.remarks, section.Fields = append(b.remarks, s.remarks(section)...), nil
+	}
+	return section
 }
 
 // pushSection draws the members of a section that are reviews of a push, and returns the section without them.
@@ -89,15 +112,20 @@ func (s Style) pushSection(b *body, section gate.Section) (gate.Section, error) 
 		return section, err
 	}
 	if section.Title != "" {
-		b.rows, section.Title = append(b.rows, s.title(section.Title)...), ""
+		b.add(s.title(section.Title)...)
+		section.Title = ""
 	}
 	if before != nil && after != nil {
-		b.rows = slices.Concat(b.rows, s.since(after, before), []string{"", s.paint(bold, "The whole push:")})
+		since := s.since(after, before)
+		since.Changes = nil // It is the whole push that is approved.
+		b.Append(since)
+		b.add("", s.paint(bold, "The whole push:"))
 		section.Before, section.After = nil, nil
 	}
 	if text != nil {
 		b.addPart(nil, s.push(text))
-		b.rows, b.parts[len(b.parts)-1].heading, b.isPush = append(b.rows, ""), s.pushInShort(text), true
+		b.add("")
+		b.parts[len(b.parts)-1].heading, b.isPush = s.pushInShort(text), true
 		section.Text = nil
 	}
 	return section, nil
@@ -110,105 +138,58 @@ func (s Style) diffSection(b *body, section gate.Section, r api.Review, full boo
 	const label = "Change"
 	h := header{style: s}
 	if section.Title != "" && section.Title != label {
-		h.add(s.title(section.Title), maxFieldRows)
+		h.addCut(s.title(section.Title), maxFieldRows)
 	}
-	heading := append(h.rows, s.Field(label, c.summary())...)
+	heading := append(h.Rows, s.Field(label, c.summary())...)
 	if heading == nil {
 		heading = s.title(label)
 	}
-	b.addDiff(heading, c)
-	b.rows = append(b.rows, h.overflow...)
-	if c.leftOut+c.leftOutMembers > 0 || c.shortened {
-		b.leaveOut("the unchanged rest")
-	}
+	b.addPart(heading, c.Page)
+	b.add(h.overflow.Rows...)
+	b.shortened = b.shortened || c.leftOut+c.leftOutMembers > 0
 }
 
 func (s Style) title(text string) []string { return s.wrap("", s.paint(faint, bar), 2, text+":", bold) }
 
-// section draws all of a section but its diff.
-func (s Style) section(section gate.Section) (rows []string) {
-	if section.Message != "" {
-		rows = s.field("Warning", strings.TrimPrefix(section.Title+": ", ": ")+section.Message, yellow)
-	} else if section.Title != "" {
-		rows = s.title(section.Title)
+// section draws a section's fields, table and text.
+func (s Style) section(b *body, section gate.Section, r api.Review) {
+	switch {
+	case isRemark(section):
+		b.add(s.remarks(section)...)
+	case section.Folded:
+		b.add(s.fields(section, r)...)
+	case len(section.Fields) > 0:
+		// Sections of fields that follow each other, such as a call and its arguments, are one change.
+		b.addLine(s.fields(section, r)...)
+	case section.Title != "":
+		b.add(s.title(section.Title)...)
 	}
-	o := outline{style: s}
-	named := false
-	for _, f := range section.Fields {
-		switch {
-		case f.Name != nil:
-			named = true
-			o.field(f, 1)
-		case named: // It describes the field above, and must not pass for one that the agent named.
-			o.field(f, 2)
-		case section.Title == "" && f.Value == nil: // The gate's own remark belongs to no heading.
-			o.rows = append(o.rows, s.Field(escape.Line(f.Label), f.Text)...)
-		default:
-			o.field(f, 1)
-		}
+	if len(section.Rows) > 0 {
+		b.Append(s.table(section.Rows))
 	}
-	return slices.Concat(rows, o.rows, s.text(section.Text))
+	if section.Text != nil {
+		b.Append(s.text(section.Text))
+	}
 }
 
 // text draws the content of a text section, behind a gutter.
-func (s Style) text(v *gate.Value) (rows []string) {
-	if v == nil {
-		return nil
-	}
+func (s Style) text(v *gate.Value) (p Page) {
 	switch v.Format {
 	case gate.FormatJSON:
-		return outline{style: s, sign: "  "}.of("value:", jsontext.Value(v.Content))
+		return whole(outline{style: s, sign: "  "}.of("value:", jsontext.Value(v.Content))...)
 	case gate.FormatMarkdown:
 		return s.numbered(newSource(v.Content))
 	default:
 		for line := range strings.Lines(v.Content) {
-			rows = append(rows, s.quotedLine(line)...)
+			p.addLine(s.quotedLine(line)...)
 		}
-		return rows
+		return p
 	}
 }
 
 func (s Style) quotedLine(line string) []string {
 	gutter := s.paint(faint, "  "+bar)
 	return s.wrap(gutter, gutter, 4, strings.TrimSuffix(line, "\n"), plain)
-}
-
-// field adds a labelled value. What an agent wrote is in quotes, and the gate's own words are not.
-func (o *outline) field(f gate.Field, level int) {
-	o.style.exact = true
-	head := label(f.Label)
-	if f.Name != nil {
-		name := f.Name.Content
-		if f.Name.Format == gate.FormatJSON {
-			_ = json.Unmarshal([]byte(name), &name) // A name that is not a string stays as it is written.
-		}
-		head = strings.TrimSpace(key(name) + " " + head)
-	}
-	head += ":"
-	if f.Text != "" || f.Value == nil {
-		o.row(strings.TrimSuffix(head+" "+f.Text, " "), level)
-	}
-	switch {
-	case f.Value == nil:
-	case f.Value.Format == gate.FormatCommand:
-		if line, blocks, err := o.style.command("  "+escape.Line(f.Label), f.Value); err == nil {
-			o.rows = slices.Concat(o.rows, line, blocks)
-			break
-		}
-		fallthrough
-	case f.Value.Format == gate.FormatJSON:
-		o.json(head, jsontext.Value(f.Value.Content), level)
-	default:
-		o.string(head, f.Value.Content, level)
-	}
-}
-
-// label quotes a label that could be read as layout, since one may hold the name of an argument.
-func label(text string) string {
-	if strings.ContainsAny(text, `:"│`) || strings.TrimSpace(text) != text {
-		return quote(text)
-	}
-	return text
 }
 
 // Option names one of a question's options by ID and label.

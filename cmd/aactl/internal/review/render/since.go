@@ -11,7 +11,8 @@ import (
 )
 
 // since lays out how a push differs from the one that was rejected.
-func (s Style) since(p, rejected *review.Push) (rows []string) {
+func (s Style) since(p, rejected *review.Push) Page {
+	var rows []string
 	since := p.Since(rejected)
 	if p.Remote != rejected.Remote {
 		rows = s.field("Remote", "was "+rejected.Remote, yellow)
@@ -41,37 +42,40 @@ func (s Style) since(p, rejected *review.Push) (rows []string) {
 			rows = append(rows, s.hang(fmt.Sprintf("  %s %.12s ", group.sign, c.ID), group.color, c.Subject, plain)...)
 		}
 	}
+	page := Page{Rows: rows}
 	for _, r := range since.Ranges {
-		rows = append(rows, slices.Concat(s.rangeHeading(p, r.Refs), s.rangeSince(r))...)
+		page.add(s.rangeHeading(p, r.Refs)...)
+		s.rangeSince(&page, r)
 	}
-	return rows
+	return page
 }
 
-func (s Style) rangeSince(r review.RangeSince) (rows []string) {
+func (s Style) rangeSince(p *Page, r review.RangeSince) {
 	if r.Rebased {
-		rows = s.field("Base", "not the one that the rejected push had; what differs between the two bases is left out", yellow)
+		p.add(s.field("Base", "not the one that the rejected push had; what differs between the two bases is left out", yellow)...)
 	}
 	if r.Files == nil {
-		return append(rows, s.field("Files", "the net change is the same as the rejected one", yellow)...)
+		p.add(s.field("Files", "the net change is the same as the rejected one", yellow)...)
+		return
 	}
-	rows = append(rows, s.Field("Files", fmt.Sprintf("%d with another result, from the rejected version to this one", len(r.Files)))...)
+	p.add(s.Field("Files", fmt.Sprintf("%d with another result, from the rejected version to this one", len(r.Files)))...)
 	for _, f := range r.Files {
-		if !f.OfPatches {
-			rows = append(rows, s.file(f.File)...)
+		if p.add(""); !f.OfPatches {
+			p.Append(s.file(f.File))
 			continue
 		}
-		rows = append(rows, s.file(&review.File{Old: f.Old, New: f.New})...)
-		rows = append(rows, s.field("Note", "the file's base differs, so this compares the two patches: - is only in the rejected one, and + only in this one", yellow)...)
+		p.Append(s.file(&review.File{Old: f.Old, New: f.New}))
+		p.add(s.field("Note", "the file's base differs, so this compares the two patches: - is only in the rejected one, and + only in this one", yellow)...)
 		for i, h := range f.Hunks {
 			if i > 0 {
-				rows = append(rows, s.paint(faint, "  ..."))
+				p.add(s.paint(faint, "  ..."))
 			}
-			for _, line := range h.Lines {
-				color := map[byte]sgr{'-': red, '+': green}[line[0]]
-				gutter := s.paint(color, escape.Line(line[:1])) + s.paint(faint, " "+bar)
-				rows = append(rows, s.wrap(gutter, gutter, 4, line[1:], color)...)
+			lines := hunkLines(h, false)
+			for j, words := range s.changedWords(lines) {
+				color := opColors[lines[j].Op]
+				margin := s.paint(color, escape.Line(h.Lines[j][:1])) + s.paint(faint, " "+bar)
+				s.changedLine(p, gutter{margin, margin, 4}, lines[j].Text, color, words)
 			}
 		}
 	}
-	return rows
 }

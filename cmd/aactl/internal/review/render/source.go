@@ -1,7 +1,6 @@
 package render
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 )
@@ -47,8 +46,9 @@ func (src source) traits() (all []string) {
 	return all
 }
 
-func (s Style) numbered(src source) []string {
-	rows, digits, n := make([]string, 0, src.lines()), len(strconv.Itoa(src.lines())), 0
+// numbered returns a whole text as one change.
+func (s Style) numbered(src source) (p Page) {
+	digits, n := len(strconv.Itoa(src.lines())), 0
 	var markdown highlighter
 	for line := range strings.Lines(src.body) {
 		n++
@@ -56,19 +56,31 @@ func (s Style) numbered(src source) []string {
 		if !s.exact { // A value is not Markdown.
 			color = markdown.color(line)
 		}
-		rows = append(rows, s.line(" ", n, digits, line, color)...)
+		p.addLine(s.line(n, digits, line, color)...)
 	}
-	return rows
+	return p
 }
 
-// line returns one line of source behind its sign and number. Further rows repeat only the sign.
-func (s Style) line(sign string, n, digits int, text string, color sgr) []string {
-	if sign != " " {
-		sign = s.paint(color, sign)
+// line returns one line of source behind its number.
+func (s Style) line(n, digits int, text string, color sgr) []string {
+	g := s.gutter(" ", n, digits, plain)
+	return s.wrap(g.first, g.rest, g.width, strings.TrimSuffix(text, "\n"), color)
+}
+
+// gutter is what is to the left of a line's first row, and of its further rows.
+type gutter struct {
+	first, rest string
+	width       int
+}
+
+// gutter returns a line's sign and number. Further rows repeat only the sign.
+func (s Style) gutter(sign string, n, digits int, color sgr) gutter {
+	sign, number := s.paint(color, sign), strconv.Itoa(n)
+	return gutter{
+		first: sign + s.paint(faint, strings.Repeat(" ", max(digits-len(number), 0)+1)+number+" "+bar),
+		rest:  sign + s.paint(faint, strings.Repeat(" ", digits+2)+bar),
+		width: digits + 5,
 	}
-	first := sign + s.paint(faint, fmt.Sprintf(" %*d %s", digits, n, bar))
-	rest := sign + s.paint(faint, strings.Repeat(" ", digits+2)+bar)
-	return s.wrap(first, rest, digits+5, strings.TrimSuffix(text, "\n"), color)
 }
 
 func (src source) format() string {

@@ -25,6 +25,8 @@ type Style struct {
 
 	// exact marks a space at the end of a line, for text that is a value rather than prose.
 	exact bool
+	// brief leaves out the unchanged parts of long lines in a diff.
+	brief bool
 }
 
 // sgr is a colour or a weight, as a parameter of the terminal's Select Graphic Rendition code.
@@ -76,39 +78,45 @@ func (s Style) wrap(first, rest string, indent int, text string, color sgr) []st
 	if printable(text) && (s.Width == 0 || indent+len(text) <= s.Width) && (!s.exact || !strings.HasSuffix(text, " ")) {
 		return []string{first + s.paint(color, text)}
 	}
-	end := ""
-	if s.exact && strings.HasSuffix(text, " ") {
-		text, end = text[:len(text)-1], "<U+0020>"
-	}
-	if s.Width == 0 {
-		var line strings.Builder
-		for c := range cells(text) {
-			line.WriteString(s.paint(cmp.Or(c.sgr, color), c.text))
-		}
-		return []string{first + line.String() + s.paint(reverse, end)}
-	}
-	// Only one row is held as cells, since a line may be megabytes long.
 	var rows []string
-	var row []cell
-	used, room, gutter := 0, s.Width-indent, first
-	add := func(c cell) {
-		row, used = append(row, c), used+columns(c.text)
-		for used > room && len(row) > 1 {
-			n := fit(row, room)
-			rows, gutter = append(rows, gutter+s.join(row[:n], color)), rest
-			row, used = slices.Delete(row, 0, n), 0
-			for _, c := range row {
-				used += columns(c.text)
+	for row := range s.split(text, indent, nil) {
+		rows, first = append(rows, first+s.join(row, color)), rest
+	}
+	return rows
+}
+
+// split breaks text into rows of cells, with the changed words flagged. A row is valid until the
+// next, since a line may be megabytes long.
+func (s Style) split(text string, indent int, words []extent) iter.Seq[[]cell] {
+	return func(yield func([]cell) bool) {
+		row, used, room := make([]cell, 0, min(len(text), s.Width+1)), 0, s.Width-indent
+		for c := range cells(text) {
+			if s.exact && c.at == len(text)-1 && c.text == " " {
+				c.text, c.sgr = "<U+0020>", reverse
+			}
+			for len(words) > 0 && words[0].to <= c.at {
+				words = words[1:]
+			}
+			c.changed = len(words) > 0 && words[0].from <= c.at
+			row, used = append(row, c), used+columns(c.text)
+			for s.Width > 0 && used > room && len(row) > 1 {
+				n := fit(row, room)
+				if !yield(row[:n]) {
+					return
+				}
+				row = slices.Delete(row, 0, n)
+				used = width(row)
 			}
 		}
+		yield(row)
 	}
-	for c := range cells(text) {
-		add(c)
+}
+
+func width(row []cell) (n int) {
+	for _, c := range row {
+		n += columns(c.text)
 	}
-	if end != "" {
-		add(cell{end, reverse})
-	}
-	return append(rows, gutter+s.join(row, color))
+	return n
 }
 
 // printable reports whether text is ASCII that needs no marks, as nearly every line of a large diff is.
@@ -126,29 +134,30 @@ type cell struct {
 	text string
 	// sgr is plain for a character that stands for itself.
 	sgr sgr
+	// at is its offset in the text, and changed is whether it is in a changed word.
+	at      int
+	changed bool
 }
 
 func cells(text string) iter.Seq[cell] {
 	return func(yield func(cell) bool) {
 		// NUL is always escaped, so it is free to set the marks apart.
-		isMark := true
+		isMark, at := true, 0
 		for part := range strings.SplitSeq(escape.Mark(text, func(mark string) string { return "\x00" + mark + "\x00" }), "\x00") {
-			if isMark = !isMark; isMark {
-				c := cell{part, reverse}
-				if part == "<U+0009>" {
-					c = cell{tabSign + "   ", faint}
+			for isMark = !isMark; part != ""; {
+				_, size := utf8.DecodeRuneInString(text[at:])
+				c := cell{text: text[at : at+size], at: at}
+				switch {
+				case c.text == "\t":
+					c.text, c.sgr, part = tabSign+"   ", faint, ""
+				case isMark:
+					c.text, c.sgr, part = part, reverse, ""
+				case c.text == tabSign:
+					c.text, c.sgr, part = "<U+21E5>", reverse, part[size:]
+				default:
+					part = part[size:]
 				}
-				if !yield(c) {
-					return
-				}
-				continue
-			}
-			for character := range strings.SplitSeq(part, "") {
-				c := cell{character, plain}
-				if character == tabSign {
-					c = cell{"<U+21E5>", reverse}
-				}
-				if !yield(c) {
+				if at += size; !yield(c) {
 					return
 				}
 			}
@@ -189,15 +198,28 @@ func columns(text string) int {
 	return n
 }
 
+// join paints a row. Each run of cells that look alike takes one code.
 func (s Style) join(row []cell, color sgr) string {
-	var out, run strings.Builder
+	var out strings.Builder
+	out.Grow(len(row) + 32)
+	last := plain
 	for _, c := range row {
-		if c.sgr == plain {
-			run.WriteString(c.text)
-			continue
+		look := cmp.Or(c.sgr, color)
+		if c.changed {
+			look = standOut(color)
 		}
-		out.WriteString(s.paint(color, run.String()) + s.paint(c.sgr, c.text))
-		run.Reset()
+		if s.Color && look != last {
+			if last != plain {
+				out.WriteString("\x1b[0m")
+			}
+			if last = look; look != plain {
+				out.WriteString("\x1b[" + string(look) + "m")
+			}
+		}
+		out.WriteString(c.text)
 	}
-	return out.String() + s.paint(color, run.String())
+	if last != plain {
+		out.WriteString("\x1b[0m")
+	}
+	return out.String()
 }

@@ -77,6 +77,19 @@ func (o *outline) value(d *jsontext.Decoder, head string, level int) error {
 	return nil
 }
 
+// scalar returns a JSON value as an outline shows it, if that takes one line and has no members.
+func scalar(v jsontext.Value) (string, bool) {
+	if kind := v.Kind(); kind == '{' || kind == '[' || !v.IsValid() {
+		return "", false
+	}
+	token, _ := decoder(v).ReadToken() // It is valid.
+	text := token.String()
+	if v.Kind() == '"' {
+		return quote(text), !strings.Contains(text, "\n")
+	}
+	return text, true
+}
+
 func (o *outline) string(head, text string, level int) {
 	if strings.Contains(text, "\n") {
 		o.text(head, text, level)
@@ -133,7 +146,7 @@ func (o *outline) text(head, text string, level int) {
 	if inner.Width > 0 {
 		inner.Width = max(inner.Width-width, 1)
 	}
-	for _, row := range inner.numbered(src) {
+	for _, row := range inner.numbered(src).Rows {
 		o.rows = append(o.rows, margin+row)
 	}
 }

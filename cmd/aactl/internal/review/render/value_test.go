@@ -63,7 +63,7 @@ func TestFullDiffHoldsBothTexts(t *testing.T) {
 		var old, next string
 		c := comparison{full: true}
 		c.texts(before, after)
-		for _, row := range c.rows {
+		for _, row := range c.Rows {
 			_, line, _ := strings.Cut(row, bar)
 			if row[0] != '+' {
 				old += line + "\n"
