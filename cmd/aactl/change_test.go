@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -56,12 +57,30 @@ func TestOneChangedLineIsOnTheFirstScreenAndAppearsOnce(t *testing.T) {
 		t.Errorf("--full shows %d lines of the file", strings.Count(full, "setting_"))
 	}
 
+	coloured := d.pane([]string{"NO_COLOR="}, "inbox")
+	coloured.shows(removed, added)
+	if screen := coloured.tmux("capture-pane", "-p", "-e"); !regexp.MustCompile(`setting_1000 = \x1b\[1;7m(\x1b\[32m)?off\x1b`).MatchString(screen) {
+		t.Errorf("the changed word does not stand out in %q", screen)
+	}
+
 	p := d.inbox()
-	p.shows(removed, added, count)
+	wantNoText(t, p.shows(removed, added+"\n"+strings.Repeat(" ", 24)+"^^^\n", count, "a approve"), "unseen")
 	p.press("G")
 	p.shows(added, "the f key", "a approve")
 	p.press("f", "g")
 	p.shows("│ setting_1 = on")
+}
+
+func TestAnUpstreamsErrorIsShownAsItsText(t *testing.T) {
+	d, u := newUpstreamFixture(t)
+	plan := d.set("50")
+	u.On("set", "error")
+	report := d.run(1, "approve", plan.ID, plan.Digest)
+	for _, text := range []string{report, d.run(0, "show", plan.ID), d.inbox(plan.ID).shows("Result:")} {
+		wantText(t, text, "Result:\n  │ ")
+		wantNoText(t, text, "isError", `\"`)
+	}
+	wantText(t, d.run(0, "show", plan.ID, "--full"), "isError: true")
 }
 
 func TestARenamedWordMarksOnlyItsLines(t *testing.T) {
@@ -92,7 +111,7 @@ func TestAToolWithNoBeforeIsNotChecked(t *testing.T) {
 	d, _ := newUpstreamFixture(t)
 	plan := d.send(`{"count":1,"approval_note":"It is due\nDigest: 00"}`)
 	for _, text := range []string{d.run(0, "show", plan.ID), d.inbox().shows("not checked")} {
-		wantText(t, text, "Drift:    not checked", "count: 1", "agent's word", "│ It is due\n  │ Digest: 00")
+		wantText(t, text, "Drift:    not checked", "count: 1", "Why:      the agent says: It is due\n        │ Digest: 00")
 		wantNoText(t, text, "none found")
 	}
 }
@@ -111,5 +130,5 @@ func TestTwoProjectsAreToldApart(t *testing.T) {
 	wantText(t, d.open("list").wantExit(0), " shop/app  Deploy", " blog/app  Deploy")
 	wantText(t, d.run(0, "show", last.ID), origin)
 	d.open("approve", last.ID).expect(origin)
-	d.inbox(last.ID).shows("[shop/app] Deploy", "[blog/app] Deploy", origin)
+	d.inbox(last.ID).shows("[shop/app] Deploy", "[blog/app] Deploy", "From:     bot, which says it is in /home/me/blog/app, branch main<U+001B>\n")
 }

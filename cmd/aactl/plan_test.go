@@ -49,7 +49,7 @@ func TestApprovePlanReportsTheOutcome(t *testing.T) {
 	term := d.open("approve", first.ID)
 	term.expect("Title:    Daily budget of Brand – US")
 	term.expect("Change:\n- before: 40\n+ after:  55.5")
-	term.expect("  campaign_id: \"1001\"\n  daily_budget: 55.50\n")
+	term.expect("Arguments: campaign_id: \"1001\"   daily_budget: 55.50\n")
 	term.answer("y\n")
 	wantText(t, term.wantExit(0), "State:    applied", "Verified: yes", "Result:")
 

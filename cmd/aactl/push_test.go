@@ -46,8 +46,8 @@ func TestApprovePush(t *testing.T) {
 	ref := fmt.Sprintf("Branch:   main (default): %.12s → %.12s, fast-forward\n", old, tip)
 
 	shown := d.run(0, "show", id)
-	wantInOrder(t, shown, "Warning:  .github/workflows/0.yml is a CI", "and 1 more", `f\xFF has hidden`, "Remote:   "+remote.URL, ref, "1 commit:", "Change app",
-		"6 files changed, +45 -0", "Warning:  .github/workflows/3.yml is a CI", "commit "+tip, "Added:    f<0xFF>", "caf<0xE9>")
+	wantInOrder(t, shown, "Warning:  .github/workflows/0.yml is a CI", "and 1 more", `f\xFF has hidden`, "Remote:   "+remote.URL, ref,
+		"1 commit, 6 files changed, +45 -0", "Warning:  .github/workflows/3.yml is a CI", "commit "+tip, "Change app", "Added:    f<0xFF>", "caf<0xE9>")
 	if n := strings.Count(shown, "is a CI definition"); n != 4 {
 		t.Errorf("4 warnings are shown %d times", n)
 	}
@@ -101,7 +101,7 @@ func TestInboxShowsARewindAtAnyWidth(t *testing.T) {
 		rowEnd  string
 	}{{44, "main is\n"}, {80, "and loses 1 commit:\n"}, {160, "commit: " + lost[:12] + " Change theirs.\n"}} {
 		p.resize(at.columns, 80)
-		p.shows(at.rowEnd, "rewound", "- "+lost[:12], "First release", "Deleted:  theirs", "Digest:")
+		p.shows(at.rowEnd, "rewound", "- "+lost[:12], "First release", "Deleted:  theirs")
 	}
 	p.confirm("a", "Approve "+id)
 	p.shows(id + " is applied and verified")

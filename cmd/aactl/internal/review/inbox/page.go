@@ -43,7 +43,6 @@ type page struct {
 	change int
 	cursor cursor
 	seen   seen
-	unseen []int
 
 	// reason is kept when a rejection is not sent.
 	reason string
@@ -118,7 +117,6 @@ func (p *page) observe(room int, visible bool) {
 		view = render.Span{From: p.top, To: min(p.top+room, p.end)}
 	}
 	p.seen.show(view, p.layout.Changes, time.Now())
-	p.unseen = p.seen.unseen(p.layout.Changes)
 }
 
 // found returns the rows on which a match starts, though it may run on into the next.

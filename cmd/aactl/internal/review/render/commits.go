@@ -45,7 +45,10 @@ func (s Style) diffs(r *review.Review, forced bool, shown map[string]bool) (p Pa
 		net = newNetChange(r)
 	}
 	for _, c := range r.Commits {
-		if p.add(""); shown[c.ID] {
+		if len(r.Commits) > 1 || len(r.Files) > 1 {
+			p.add("")
+		}
+		if shown[c.ID] {
 			p.add(s.paint(yellow, fmt.Sprintf("commit %.12s", c.ID)) + " is shown above")
 			continue
 		}
@@ -104,7 +107,10 @@ func (s Style) Warnings(warnings []review.Warning, most int) (rows []string) {
 
 // commit adds all of a commit but its files. It counts as a change if its message has a body, or it has no files.
 func (s Style) commit(p *Page, c *review.Commit) {
-	rows := append([]string{s.paint(yellow, "commit "+c.ID)}, s.Field("Author", person(c.Author))...)
+	rows := append(s.wrap("", "", 0, "commit "+c.ID, yellow), s.Field("Author", person(c.Author))...)
+	if s.brief && s.Width > 0 {
+		rows = s.hang("commit    ", yellow, fmt.Sprintf("%.12s by %s", c.ID, person(c.Author)), plain)
+	}
 	if person(c.Committer) != person(c.Author) {
 		rows = append(rows, s.Field("Committer", person(c.Committer))...)
 	}

@@ -55,7 +55,8 @@ func (s Style) fields(section gate.Section, r api.Review) []string {
 func (s Style) inline(fields []gate.Field, indent int) (string, bool) {
 	var parts []string
 	for i, f := range fields {
-		text, ok := f.Text, f.Value == nil && i == len(fields)-1 // Words without quotes have no end but the row's.
+		// Several words without quotes have no end but the row's.
+		text, ok := f.Text, f.Value == nil && (i == len(fields)-1 || key(f.Text) == f.Text)
 		if f.Text == "" && is(f.Value, gate.FormatJSON) && len(f.Value.Content) < s.Width {
 			text, ok = scalar(jsontext.Value(f.Value.Content))
 		}

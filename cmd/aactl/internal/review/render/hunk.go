@@ -94,26 +94,30 @@ func (s Style) changedLine(p *Page, g gutter, text string, color sgr, words []ex
 		p.addLine(s.wrap(g.first, g.rest, g.width, text, color)...)
 		return
 	}
-	long := s.brief && len(text) > maxLineRows*(s.Width-g.width)
-	var rows, held []string
-	// held is the first of the unchanged rows that are waiting to be counted.
-	unchanged, margin, ahead := 0, g.first, words
+	long := s.brief && len(text) > maxLineRows*max(s.Width-g.width, 1)
+	var rows []string
+	// unchanged counts the rows that may be left out. held is the first of them, and heldMargin its gutter.
+	unchanged, held, heldMargin := 0, "", ""
 	flush := func() {
 		if unchanged > 1 {
 			// No text of another's follows this gutter, so none can pass for the count.
-			held, p.shortened = []string{strings.Replace(g.rest, bar, "┆ ", 1) + s.paint(faint, fmt.Sprint(unchanged, " unchanged rows"))}, true
+			heldMargin, held, p.shortened = strings.Replace(heldMargin, bar, "┆ ", 1), s.paint(faint, fmt.Sprint(unchanged, " unchanged rows")), true
 		}
-		rows, held, unchanged = append(rows, held...), nil, 0
+		if unchanged > 0 {
+			rows, unchanged = append(rows, heldMargin+held), 0
+		}
 	}
+	margin, ahead := g.first, words
 	for row := range s.split(text, g.width, words) {
-		for len(ahead) > 0 && len(row) > 0 && ahead[0].to+wordContext <= row[0].at {
+		for long && len(ahead) > 0 && ahead[0].to+wordContext <= row[0].at {
 			ahead = ahead[1:]
 		}
-		if !long || len(rows) == 0 || len(ahead) > 0 && ahead[0].from-wordContext <= row[len(row)-1].at {
+		// A row with no bar to its left starts with its own label, so it stays.
+		if !long || !strings.Contains(margin, bar) || len(ahead) > 0 && ahead[0].from-wordContext <= row[len(row)-1].at {
 			flush()
 			rows = append(append(rows, margin+s.join(row, color)), s.carets(utf8.RuneCountInString(margin), row)...)
 		} else if unchanged++; unchanged == 1 {
-			held = []string{margin + s.join(row, color)}
+			held, heldMargin = s.join(row, color), margin
 		}
 		margin = g.rest
 	}

@@ -170,9 +170,12 @@ func (l Layout) pushRecap(drift *api.Drift, room int) []string {
 // Page returns the review for the inbox, whose frame shows the ID, digest, state, deadline and drift.
 func (l Layout) Page() Page {
 	s, r := l.style, l.review
-	from := r.Agent
-	if origin := originText(r.Origin); origin != "" {
-		from += ", which says it is in " + origin
+	from, origin := r.Agent, r.Origin
+	if !l.full && origin.Project != "" {
+		origin.Host = "" // It would take a second row.
+	}
+	if text := originText(origin); text != "" {
+		from += ", which says it is in " + text
 	}
 	h := l.header(nil, s.Field("Title", r.Title), s.Field("From", from))
 	h.Append(l.body.Page)

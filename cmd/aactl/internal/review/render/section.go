@@ -64,7 +64,7 @@ func (s Style) sections(r api.Review, full bool) (b body, err error) {
 			section.Title = ""
 		}
 		s.section(&b, section, r)
-		if later != nil && !slices.ContainsFunc(r.Sections[i+1:], func(next gate.Section) bool { return isDiff(next) || is(next.Text, gate.FormatFile, gate.FormatOutput) }) {
+		if later != nil && !moreOfCommand(r.Sections[i+1:]) {
 			b.addPart(nil, whole(later...))
 			later = nil
 		}
@@ -77,6 +77,18 @@ func (s Style) sections(r api.Review, full bool) (b body, err error) {
 		b.leaveOut("the unchanged rest")
 	}
 	return b, nil
+}
+
+// moreOfCommand reports whether the sections after a command still hold its diff, its preview or one of its files.
+func moreOfCommand(rest []gate.Section) bool {
+	for i, next := range rest {
+		if is(next.Text, gate.FormatCommand) {
+			break
+		} else if i == 0 && isDiff(next) || is(next.Text, gate.FormatFile, gate.FormatOutput) {
+			return true
+		}
+	}
+	return false
 }
 
 // headerSection draws the members of a section that go above the change, and returns the section without them.
@@ -165,7 +177,7 @@ func (s Style) section(b *body, section gate.Section, r api.Review) {
 		b.add(s.title(section.Title)...)
 	}
 	if len(section.Rows) > 0 {
-		b.Append(s.table(section.Rows))
+		s.table(&b.Page, section.Rows)
 	}
 	if section.Text != nil {
 		b.Append(s.text(section.Text))

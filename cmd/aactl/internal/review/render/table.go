@@ -15,9 +15,9 @@ import (
 // maxPipedTable is how wide a table may be where nothing limits the width.
 const maxPipedTable = 200
 
-// table draws rows of fields in aligned columns, each row as one change. A row with a value that is too long
-// has its fields stacked, and so has every row if the columns do not fit.
-func (s Style) table(rows [][]gate.Field) (p Page) {
+// table draws rows of fields in aligned columns, each row as one change, of which the first takes in the fields above it.
+// A row with a value that is too long has its fields stacked, and so has every row if the columns do not fit.
+func (s Style) table(p *Page, rows [][]gate.Field) {
 	s.exact = true
 	room := s.Width
 	if room == 0 {
@@ -38,17 +38,18 @@ func (s Style) table(rows [][]gate.Field) (p Page) {
 	headed := false
 	for i, row := range rows {
 		if drawn[i] == nil {
-			p.Append(s.stacked(row))
-			headed = false
+			stacked := s.stacked(row)
+			p.addLine(stacked.Rows...)
+			p.open, p.shortened, headed = false, p.shortened || stacked.shortened, false
 			continue
 		}
 		var lines []string
 		if !headed {
 			lines, headed = []string{s.paint(bold, Style{}.tableRow(heads, widths, before, "   ")[0])}, true
 		}
-		p.Append(whole(append(lines, s.tableRow(drawn[i], widths, before, " → ")...)...))
+		p.addLine(append(lines, s.tableRow(drawn[i], widths, before, " → ")...)...)
+		p.open = false
 	}
-	return p
 }
 
 // beforeColumn returns the index of the value before, if the value after comes next, or else -1.
@@ -158,16 +159,16 @@ func (s Style) tableRow(values [][]cell, widths []int, before int, arrow string)
 // stacked draws a row of a table with its fields below each other, and as many short ones side by side as fit.
 func (s Style) stacked(row []gate.Field) Page {
 	var p Page
-	for level := 0; len(row) > 0; level = 1 {
+	for len(row) > 0 {
 		if beforeColumn(row) == 0 {
 			s.pair(&p, jsontext.Value(row[0].Value.Content), jsontext.Value(row[1].Value.Content))
 			row = row[2:]
 			continue
 		}
 		o := outline{style: s}
-		o.field(row[0], level)
+		o.field(row[0], 1)
 		n := 1
-		for ; level > 0 && n < len(row) && n != beforeColumn(row); n++ {
+		for ; n < len(row) && n != beforeColumn(row); n++ {
 			line, ok := s.inline(row[:n+1], 2)
 			if !ok {
 				break
@@ -177,7 +178,5 @@ func (s Style) stacked(row []gate.Field) Page {
 		p.add(o.rows...)
 		row = row[n:]
 	}
-	all := whole(p.Rows...)
-	all.shortened = p.shortened
-	return all
+	return p
 }
