@@ -59,7 +59,7 @@ func TestOneChangedLineIsOnTheFirstScreenAndAppearsOnce(t *testing.T) {
 
 	coloured := d.pane([]string{"NO_COLOR="}, "inbox")
 	coloured.shows(removed, added)
-	if screen := coloured.tmux("capture-pane", "-p", "-e"); !regexp.MustCompile(`setting_1000 = \x1b\[1;7m(\x1b\[32m)?off\x1b`).MatchString(screen) {
+	if screen := coloured.tmux("capture-pane", "-p", "-e"); !regexp.MustCompile(`setting_1000 = \x1b\[1;7m(\x1b\[\d+m)*off\b`).MatchString(screen) {
 		t.Errorf("the changed word does not stand out in %q", screen)
 	}
 
@@ -74,11 +74,11 @@ func TestOneChangedLineIsOnTheFirstScreenAndAppearsOnce(t *testing.T) {
 func TestAnUpstreamsErrorIsShownAsItsText(t *testing.T) {
 	d, u := newUpstreamFixture(t)
 	plan := d.set("50")
-	u.On("set", "error")
+	u.On("set", `{"isError":true,"content":[{"type":"text","text":"{\"error\":\"over the cap\"}"}]}`)
 	report := d.run(1, "approve", plan.ID, plan.Digest)
 	for _, text := range []string{report, d.run(0, "show", plan.ID), d.inbox(plan.ID).shows("Result:")} {
-		wantText(t, text, "Result:\n  │ ")
-		wantNoText(t, text, "isError", `\"`)
+		wantText(t, text, "Result:\n", `  error: "over the cap"`)
+		wantNoText(t, text, "isError")
 	}
 	wantText(t, d.run(0, "show", plan.ID, "--full"), "isError: true")
 }

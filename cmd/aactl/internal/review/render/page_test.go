@@ -48,7 +48,7 @@ func TestAMergeIsReadOnceAndWhatALaterCommitRemovesCounts(t *testing.T) {
 		{ID: id("1"), Message: "One", Parents: []string{id("0")}, Files: []*review.File{once, file("b", "0", "1", "+first"), file("key", "0", "1", "+secret")}},
 		{ID: id("2"), Message: "Two", Parents: []string{id("1"), id("0")}, Files: []*review.File{file("b", "1", "3", "+second"), file("key", "1", "0", "-secret")}},
 	}}
-	push := &review.Push{Refs: []*review.Ref{{Update: remote.Update{Ref: "refs/heads/main", Old: id("0"), New: id("2")}}}, Ranges: []*review.Range{{Refs: []string{"refs/heads/main"}, Review: r}}}
+	push := &review.Push{Refs: []*review.Ref{{Update: remote.Update{Ref: "refs/heads/main", Old: id("0"), New: id("2")}, Tip: &review.Summary{}}}, Ranges: []*review.Range{{Refs: []string{"refs/heads/main"}, Review: r}}}
 	p := layOut(t, Style{Width: 80}, api.Review{Sections: []gate.Section{{Text: pushValue(t, push)}}}, false).Page()
 	if got := counted(p); !slices.Equal(got, []string{"+ 1 │ secret", "- 1 │ secret", "+ 1 │ once", "+ 2 │ second"}) || p.Changes[0].Key != p.Changes[5].Key {
 		t.Errorf("the changes end in %q of:\n%s", got, strings.Join(p.Rows, "\n"))
