@@ -177,10 +177,10 @@ func TestDriftInTheLastCallSendsNothing(t *testing.T) {
 
 func TestBatchStopsAtTheFirstCallThatDoesNotApply(t *testing.T) {
 	r := newKeyedRig(t, "")
-	r.u.On("set-c", refused)
+	r.u.On("set-c", `{"content":[{"type":"text","text":"{\"error\":\n \"quota\"}"}],"isError":true}`)
 	p := r.Decide(api.Approve, r.batch("a=1", "b=2", "c=3", "d=4"))
 	r.wantBatch(p.ID, "failed partial", "applied applied failed not_made")
-	wantIn(t, p.Message, "calls 1-2 applied, call 3 failed, call 4 not made; call 3: the upstream answered with an error")
+	wantIn(t, p.Message, `calls 1-2 applied, call 3 failed, call 4 not made; call 3: the upstream answered with an error, "{"error": "quota"}"`)
 	r.Decide(api.Approve, r.undo(p))
 	r.wantSets("a=1", "b=2", "c=3", "b=40", "a=40")
 

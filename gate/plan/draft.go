@@ -194,7 +194,7 @@ func (b *Before) take(reply Reply, s scope) (value jsontext.Value, err error) {
 				return jsontext.Value("null"), nil
 			}
 		}
-		return nil, quoting(gate.CodeInvalid, "cannot read the present value with "+b.Tool, "the upstream says %.500q", reply.Text)
+		return nil, quoting(gate.CodeInvalid, "cannot read the present value with "+b.Tool, "the upstream says %s", reply.quoted(500))
 	}
 	if value = reply.Structured; value == nil {
 		if value, err = jsontext.AppendQuote(nil, reply.Text); err != nil {

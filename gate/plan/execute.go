@@ -143,7 +143,7 @@ func (u *Upstream) unanswered(stoppedBy, err error) gate.Outcome {
 func (p payload) judge(reply Reply, found jsontext.Value, unread error) gate.Outcome {
 	e, o := evidence{Result: reply.JSON}, gate.Outcome{State: gate.Applied}
 	if reply.IsError {
-		o = gate.Outcome{State: gate.Failed, Code: CodeUpstreamError, Message: fmt.Sprintf("the upstream answered with an error, %.600q; ", reply.Text)}
+		o = gate.Outcome{State: gate.Failed, Code: CodeUpstreamError, Message: fmt.Sprintf("the upstream answered with an error, %s; ", reply.quoted(600))}
 	}
 	switch {
 	case unread != nil:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"agentapprovals/gate"
 )
@@ -54,4 +55,9 @@ func (p payload) named(err error) error {
 	refusal, call := *gate.Refusal(err), fmt.Sprintf("call %d: ", p.number)
 	refusal.Message, refusal.Logged = call+refusal.Message, call+cmp.Or(refusal.Logged, refusal.Message)
 	return &refusal
+}
+
+// quoted returns the start of a reply's text on one line. It adds no backslashes, since every output escapes what it shows.
+func (r Reply) quoted(limit int) string {
+	return `"` + strings.Join(strings.Fields(fmt.Sprintf("%.*s", limit, r.Text)), " ") + `"`
 }
