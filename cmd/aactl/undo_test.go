@@ -39,7 +39,7 @@ func TestBatchIsShownUndoneAndRedacted(t *testing.T) {
 	called, err := d.bot.Batch(t.Context(), "ads", batch)
 	daemontest.Must(t, err)
 	p := *called.Plan
-	wantText(t, d.run(0, "show", p.ID), "ads: batch of 4 (set_budget, set_status)", "3 like calls", "Call 4 of 4", "PAUSED")
+	wantText(t, d.run(0, "show", p.ID), "ads: batch of 4 (set_budget, set_status)", "3 like calls", "1003", "73", "Call 4 of 4", "PAUSED")
 	wantText(t, d.run(0, "approve", p.ID, p.Digest), "applied")
 
 	d.Decide(api.Approve, d.budget("99"))
