@@ -30,7 +30,7 @@ func (s Style) fields(section gate.Section, r api.Review) []string {
 	o, named := outline{style: s}, false
 	if section.Title != "" {
 		title := fmt.Sprintf("%-9s ", section.Title+":")
-		if line, ok := s.inline(section.Fields, columns(title)); ok && printable(title) {
+		if line, ok := s.inline(section.Fields, columns(title)); ok && escape.Line(title) == title {
 			return []string{s.paint(bold, title) + line}
 		}
 		o.rows = s.title(section.Title)

@@ -49,6 +49,7 @@ const (
 	bar = "│ "
 	// tabSign stands for a tab. Where a text holds the sign itself, that is marked.
 	tabSign = "⇥"
+	tab     = tabSign + "   "
 	// minRoom is the least width that is worth wrapping into beside a heading.
 	minRoom = 20
 )
@@ -75,7 +76,7 @@ func (s Style) hang(head string, headColor sgr, text string, color sgr) []string
 
 // wrap escapes text and breaks it into rows, dropping nothing. first and rest are indent columns wide.
 func (s Style) wrap(first, rest string, indent int, text string, color sgr) []string {
-	if printable(text) && (s.Width == 0 || indent+len(text) <= s.Width) && (!s.exact || !strings.HasSuffix(text, " ")) {
+	if !strings.Contains(text, "\t") && s.simple(text, indent) {
 		return []string{first + s.paint(color, text)}
 	}
 	var rows []string
@@ -89,6 +90,10 @@ func (s Style) wrap(first, rest string, indent int, text string, color sgr) []st
 // next, since a line may be megabytes long.
 func (s Style) split(text string, indent int, words []extent) iter.Seq[[]cell] {
 	return func(yield func([]cell) bool) {
+		if s.simple(text, indent) {
+			yield(runs(text, words))
+			return
+		}
 		row, used, room := make([]cell, 0, min(len(text), s.Width+1)), 0, s.Width-indent
 		for c := range cells(text) {
 			if s.exact && c.at == len(text)-1 && c.text == " " {
@@ -119,14 +124,44 @@ func width(row []cell) (n int) {
 	return n
 }
 
-// printable reports whether text is ASCII that needs no marks, as nearly every line of a large diff is.
-func printable(text string) bool {
+// simple reports whether text is ASCII and tabs that fit on one row and need no marks, as nearly every line of a large diff is.
+func (s Style) simple(text string, indent int) bool {
+	if s.Width > 0 && indent+len(text)+strings.Count(text, "\t")*(columns(tab)-1) > s.Width || s.exact && strings.HasSuffix(text, " ") {
+		return false
+	}
 	for i := range len(text) {
-		if text[i] < ' ' || text[i] > '~' {
+		if text[i] < ' ' && text[i] != '\t' || text[i] > '~' {
 			return false
 		}
 	}
-	return !strings.Contains(text, "<") || escape.Line(text) == text
+	if strings.Contains(text, "<") {
+		bare := strings.ReplaceAll(text, "\t", " ")
+		return escape.Line(bare) == bare
+	}
+	return true
+}
+
+// runs returns a simple text in as few cells as it can, which is several times faster than a cell for each character.
+func runs(text string, words []extent) []cell {
+	row := make([]cell, 0, 4)
+	for at := 0; at < len(text); {
+		for len(words) > 0 && words[0].to <= at {
+			words = words[1:]
+		}
+		c, end := cell{at: at}, len(text)
+		if len(words) > 0 {
+			if end, c.changed = words[0].from, words[0].from <= at; c.changed {
+				end = words[0].to
+			}
+		}
+		if c.text, _, _ = strings.Cut(text[at:end], "\t"); c.text == "" {
+			c.text, c.sgr, at = tab, faint, at+1
+		} else {
+			at += len(c.text)
+		}
+		row = append(row, c)
+	}
+	return row
 }
 
 // cell is a character or a mark: what is never split between rows.
@@ -149,7 +184,7 @@ func cells(text string) iter.Seq[cell] {
 				c := cell{text: text[at : at+size], at: at}
 				switch {
 				case c.text == "\t":
-					c.text, c.sgr, part = tabSign+"   ", faint, ""
+					c.text, c.sgr, part = tab, faint, ""
 				case isMark:
 					c.text, c.sgr, part = part, reverse, ""
 				case c.text == tabSign:
@@ -201,7 +236,7 @@ func columns(text string) int {
 // join paints a row. Each run of cells that look alike takes one code.
 func (s Style) join(row []cell, color sgr) string {
 	var out strings.Builder
-	out.Grow(len(row) + 32)
+	out.Grow(max(s.Width, len(row)) + 32)
 	last := plain
 	for _, c := range row {
 		look := cmp.Or(c.sgr, color)

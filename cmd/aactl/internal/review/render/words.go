@@ -10,7 +10,7 @@ import (
 
 const (
 	// stepsPerWord keeps the cost of a comparison linear. Words that are unmatched by then count as changed.
-	stepsPerWord = 32
+	stepsPerWord = 16
 	// maxWord is how far, in bytes, a change is widened to the ends of its word. A longer word is a code, in which the place matters.
 	maxWord = 32
 )
