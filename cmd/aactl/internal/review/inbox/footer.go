@@ -76,7 +76,8 @@ func (m *model) stateLine() notice {
 	line := labels{}
 	unseen, _ := p.changes()
 	line.add(unseen > 0, fmt.Sprint(unseen, " unseen"), essential)
-	line.add(p.place() != "", p.place(), essential)
+	place := p.place()
+	line.add(place != "" && len(p.rows) > m.room(), place, essential)
 	return notice{render.Quiet, line.fit("; ", m.style.Width)}
 }
 
@@ -141,8 +142,10 @@ func (m *model) pageKeys() (keys labels) {
 		return probe.jump(to, 1, room)
 	}
 	changes := p.pattern == nil && canJump(toChange)
+	// The next change would pass over the rest of one that runs off the screen.
+	next := p.changeAt(p.top + room)
+	keys.add(!changes || next < len(p.counted) && p.counted[next].Span().From < p.top+room, "Space more", important)
 	keys.add(changes, "n change", important)
-	keys.add(!changes, "Space more", important)
 	keys.add(canJump(toFile), "} file", useful)
 	keys.add(canJump(toCommit), ") commit", useful)
 	return keys

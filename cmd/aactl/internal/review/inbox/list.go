@@ -75,9 +75,7 @@ func (m *model) selectProposal(p api.Proposal) tea.Cmd {
 		m.open = slices.DeleteFunc(m.open, func(p api.Proposal) bool { return p.ID == m.selected.ID })
 	}
 	m.selected, m.selectedRank, m.page, m.loads = entry(p), rank(p), nil, m.loads+1
-	if m.notice.tone != render.Bad {
-		m.notice = notice{}
-	}
+	m.clearNotice()
 	if cmd := m.relist(); p.ID == "" {
 		return cmd
 	}
