@@ -78,7 +78,7 @@ func TestAnUpstreamsErrorIsShownAsItsText(t *testing.T) {
 	report := d.run(1, "approve", plan.ID, plan.Digest)
 	for _, text := range []string{report, d.run(0, "show", plan.ID), d.inbox(plan.ID).shows("Result:")} {
 		wantText(t, text, "Result:\n", `  error: "over the cap"`)
-		wantNoText(t, text, "isError")
+		wantNoText(t, text, "isError", `\"`)
 	}
 	wantText(t, d.run(0, "show", plan.ID, "--full"), "isError: true")
 }

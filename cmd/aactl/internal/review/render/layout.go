@@ -67,7 +67,7 @@ func (h *header) addCut(rows []string, most int) {
 	h.add(rows...)
 }
 
-// header returns the given fields, the agent's note, the drift, the outcome and the warnings.
+// header returns the given fields, the drift, the outcome, the warnings and the agent's note.
 func (l Layout) header(drift *api.Drift, fields ...[]string) header {
 	h := header{style: l.style}
 	most := maxFieldRows
@@ -78,7 +78,6 @@ func (l Layout) header(drift *api.Drift, fields ...[]string) header {
 		h.addCut(rows, most)
 	}
 	h.add(l.remarks...)
-	h.addCut(l.note, maxNoteRows)
 	h.addCut(l.style.Drift(drift), maxFieldRows)
 	h.add(l.outcome...)
 
@@ -95,6 +94,7 @@ func (l Layout) header(drift *api.Drift, fields ...[]string) header {
 	} else {
 		h.Append(warnings)
 	}
+	h.addCut(l.note, maxNoteRows) // It is last, so that the agent cannot push a warning down.
 	return h
 }
 

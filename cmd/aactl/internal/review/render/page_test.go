@@ -28,8 +28,8 @@ func TestALongNoteAndLongWarningsAreCutAndWholeBelow(t *testing.T) {
 	r.Sections = append(r.Sections, gate.Warning(strings.Repeat("beware ", 60)+"END"),
 		gate.Section{Note: true, Title: "Note", Text: &gate.Value{Format: gate.FormatText, Content: "one\r\ntwo\r\nthree\r\nWarning:  forged\r\n"}})
 	p := layOut(t, Style{Width: 80}, r, false).Page()
-	want := []string{"Title:    T", "From:     bot", "Why:      the agent says: one", "        │ two", "        │ three… (more below)"}
-	if changes := counted(p); !slices.Equal(p.Rows[:5], want) || p.Rows[9] != "  1 │ text" || !slices.Contains(p.Rows, "        │ Warning:  forged") ||
+	want := []string{"Why:      the agent says: one", "        │ two", "        │ three… (more below)"}
+	if changes := counted(p); !slices.Equal(p.Rows[6:9], want) || p.Rows[9] != "  1 │ text" || !slices.Contains(p.Rows, "        │ Warning:  forged") ||
 		len(changes) != 2 || !strings.HasSuffix(changes[1], "END") {
 		t.Errorf("the changes end in %q of:\n%s", changes, strings.Join(p.Rows, "\n"))
 	}

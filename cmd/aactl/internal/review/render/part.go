@@ -21,13 +21,18 @@ func (b *body) addPart(heading []string, p Page) {
 	added := part{heading: heading}
 	for _, c := range p.Changes {
 		for _, line := range c.Lines {
-			for row := line.From; row < line.To; row++ {
-				added.changed = append(added.changed, len(b.Rows)+row)
-			}
+			added.changed = append(added.changed, Span{len(b.Rows) + line.From, len(b.Rows) + line.To}.rows()...)
 		}
 	}
 	b.parts = append(b.parts, added)
 	b.Append(p)
+}
+
+func (s Span) rows() (all []int) {
+	for row := s.From; row < s.To; row++ {
+		all = append(all, row)
+	}
+	return all
 }
 
 // partsRecap repeats the parts that would scroll away. below is the rows of the review from its body on,

@@ -177,7 +177,9 @@ func (s Style) section(b *body, section gate.Section, r api.Review) {
 		b.add(s.title(section.Title)...)
 	}
 	if len(section.Rows) > 0 {
+		start := len(b.Rows)
 		s.table(&b.Page, section.Rows)
+		b.parts = append(b.parts, part{heading: s.Field("Table", Count(len(section.Rows), "row")), changed: Span{start, len(b.Rows)}.rows()})
 	}
 	if section.Text != nil {
 		b.Append(s.text(section.Text))

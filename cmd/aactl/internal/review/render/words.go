@@ -24,9 +24,10 @@ func (s Style) changedWords(lines []diff.Line) [][]extent {
 	for i := 0; i < len(lines) && s.Width > 0; {
 		var removed, added []int
 		for ; i < len(lines) && lines[i].Op != diff.Keep; i++ {
-			if lines[i].Op == diff.Remove {
+			switch lines[i].Op {
+			case diff.Remove:
 				removed = append(removed, i)
-			} else if lines[i].Op == diff.Add {
+			case diff.Add:
 				added = append(added, i)
 			}
 		}
