@@ -47,7 +47,7 @@ func (r *modelRun) compare(t *rapid.T) {
 			got.Edited() != p.edited() || got.Redacted != p.redacted || !got.Expires.Equal(p.deadline) || p.kind == api.KindPlan && got.Code != p.code {
 			t.Fatalf("got %+v, want %+v", got, p)
 		}
-		if (p.current.batch || r.model.grants != nil && p.kind == api.KindPlan) && p.state != gate.Running && !p.redacted && r.reviewed[p] != len(p.steps) {
+		if (p.current.batch || r.model.everGranted(p)) && p.state != gate.Running && !p.redacted && r.reviewed[p] != len(p.steps) {
 			r.reviewed[p] = len(p.steps)
 			r.compareReview(t, p)
 		}

@@ -130,6 +130,10 @@ func (m *model) use(g *modelGrant, p *modelProposal) {
 	m.endGrants(gate.GrantUsedUp, func(g *modelGrant) bool { return len(g.plans) == g.uses })
 }
 
+func (m *model) everGranted(p *modelProposal) bool {
+	return slices.ContainsFunc(m.grants, func(g *modelGrant) bool { return slices.Contains(g.plans, p) })
+}
+
 func (m *model) addGrant(g *modelGrant, named []*modelProposal) {
 	g.definition, m.grants = m.definitions[g.modelTool], append(m.grants, g)
 	for _, p := range named {

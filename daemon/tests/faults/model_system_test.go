@@ -40,6 +40,8 @@ after = "args.value"
 undo = { tool = "tune", args = "{'value': before}" }
 `
 
+var parsedModelConfig = sync.OnceValues(func() (*config.Config, error) { return config.Parse("config.toml", []byte(modelConfig)) })
+
 var errNoAnswer = errors.New("no answer")
 
 // system is what the model is compared with: the real gate, kinds and database, and the destinations that they act on.
@@ -80,7 +82,7 @@ func check(t *rapid.T, err error) {
 func (s *system) exports() string { return filepath.Join(s.dir, "approved") }
 
 func (s *system) start(t *rapid.T) {
-	c, err := config.Parse("config.toml", []byte(modelConfig))
+	c, err := parsedModelConfig()
 	check(t, err)
 	s.store, err = store.Open(s.dir)
 	check(t, err)

@@ -28,8 +28,8 @@ func TestTheGateAgreesWithAModelOfTheLifecycle(t *testing.T) {
 	dt.Must(t, err)
 	defer os.RemoveAll(dir)
 	reached := map[string]int{}
-	for f, runs := range [...]int{onLifecycle: 36, onGrants: 12, onBatches: 8} {
-		dt.Must(t, flag.Set("rapid.checks", fmt.Sprint(runs*scale(1, 30))))
+	for f, runs := range [...]int{onLifecycle: 28, onGrants: 10, onBatches: 8} {
+		dt.Must(t, flag.Set("rapid.checks", fmt.Sprint(runs*scale(1, 40))))
 		rapid.Check(t, func(t *rapid.T) {
 			rapid.SyncTest(t, func(t *rapid.T) { runModel(t, dir, focus(f), reached) })
 		})
