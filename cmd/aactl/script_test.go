@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,7 +22,13 @@ import (
 	"agentapprovals/gate"
 )
 
-func TestMain(m *testing.M) { os.Exit(daemontest.Main(m)) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for a terminal, so more can run at once than there are cores. -parallel overrides this.
+	if err := flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
+	os.Exit(daemontest.Main(m))
+}
 
 // scriptEnv is a script's own daemon, and an agent named bot.
 type scriptEnv struct {
