@@ -322,6 +322,26 @@ func TestNoGrantApprovesTheLikeOfWhatWasTurnedDown(t *testing.T) {
 	want(t, "the call being granted, once the owner has approved it", r.granted(r.plan("send", `{"to":"x","sum":5}`)), true)
 }
 
+func TestReconcilingOnePlanLeavesTheRejectionOfItsLike(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.u.On("send", "hold")
+	defer r.u.On("send", "")
+	running := r.plan("send", `{"count":1}`)
+	done := r.approving(ctx, running)
+	r.u.AwaitCall("send")
+	called, err := r.a.Batch(ctx, "u", api.Batch{Calls: []api.BatchCall{{Tool: "propose_send", Arguments: []byte(`{"count":1}`)}}})
+	dt.Must(t, err)
+	r.reject(*called.Plan)
+	r.Decide(api.Cancel, running)
+	want(t, "the outcome", <-done, "unknown cancelled")
+	r.u.On("send", "")
+	_, err = r.Reviewer.ReconcileAs(ctx, running.ID, running.Digest, gate.Failed)
+	dt.Must(t, err)
+	r.grant(terms("send", "true", 20))
+	want(t, "the call that was in the rejected batch", r.plan("send", `{"count":1}`).State, gate.Pending)
+}
+
 func TestNoGrantApprovesAPushWithAWarningOrAfterARejection(t *testing.T) {
 	t.Parallel()
 	remote := dt.NewRemote(t, dt.Self())

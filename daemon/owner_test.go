@@ -95,7 +95,7 @@ func TestOwnersWordSettlesOnlyWhatCannotBeReadBack(t *testing.T) {
 	dt.WantCode(t, err, gate.CodeInvalid)
 	for n, as := range []gate.State{gate.Applied, gate.Failed} {
 		p := r.Decide(api.Approve, r.plan("send", fmt.Sprintf(`{"count":%d}`, n)))
-		want(t, "the verbs", fmt.Sprint(r.Review(p.ID).Verbs), "[attest abandon]")
+		want(t, "the verbs", fmt.Sprint(r.Review(p.ID).Verbs), "[attest abandon grant]")
 		_, err := r.Reviewer.Decide(ctx, api.Reconcile, p.ID, p.Digest)
 		wantIn(t, dt.WantCode(t, err, gate.CodeConflict).Message, "--as applied")
 		_, err = r.Reviewer.ReconcileAs(ctx, p.ID, p.Digest, gate.Exported)

@@ -113,9 +113,6 @@ func (g *Gate) try(grant *loadedGrant, p Proposal) (payload []byte, mismatch err
 	if err != nil || !grant.covers(p.Agent, call) || g.agents.author(p) == nil {
 		return nil, ErrAbsent
 	}
-	if proposed, _ := eventAt(g.store, p.Seq); proposed == nil || proposed.Role != RoleAgent {
-		return stored.Bytes, errors.New("the agent did not propose it")
-	}
 	if err := grant.mismatch(p.Agent, call); err != nil {
 		return stored.Bytes, err
 	}

@@ -36,21 +36,15 @@ func (c *change) updateObjections(p Proposal, s step) (err error) {
 		}
 	}
 	object := func(likeness string) error { return c.PutObjection(p, likeness) }
-	withdraw := func(likeness string) error { return c.DeleteObjection(p.AgentID, likeness) }
 	switch s.event {
 	case EventRejected, EventRevoked, EventCancelled, EventUnknown:
 		each(p.Payload, true, object)
 	case EventEdited:
 		each(p.Original, true, object)
 	case EventApproved:
-		each(p.Payload, !p.Edited(), withdraw)
+		each(p.Payload, !p.Edited(), func(likeness string) error { return c.DeleteObjections(p.AgentID, likeness, 0) })
 	case EventReconciled:
-		each(p.Payload, !p.Edited(), func(likeness string) error {
-			if earlier, _ := c.Objection(p.AgentID, likeness); earlier.ID != p.ID {
-				return nil
-			}
-			return withdraw(likeness)
-		})
+		each(p.Payload, !p.Edited(), func(likeness string) error { return c.DeleteObjections(p.AgentID, likeness, p.Seq) })
 	}
 	return err
 }

@@ -74,7 +74,7 @@ type Reader interface {
 	Grants(GrantQuery) ([]GrantRecord, error)
 	// Granted returns the last proposals that a grant approved, newest first.
 	Granted(grant string, limit int) ([]Proposal, error)
-	// Objection returns the agent's proposal that PutObjection last stored under a likeness.
+	// Objection returns the agent's newest proposal that PutObjection has stored under a likeness.
 	Objection(agent int64, likeness string) (Proposal, error)
 
 	Agents() ([]Agent, error)
@@ -125,7 +125,8 @@ type Tx interface {
 	ClearRestored() error
 	PutPin(upstream string, pin Pin) error
 	PutObjection(p Proposal, likeness string) error
-	DeleteObjection(agent int64, likeness string) error
+	// DeleteObjections deletes those of every proposal or, unless only is zero, that of the one with this Seq.
+	DeleteObjections(agent int64, likeness string, only int64) error
 }
 
 // Query selects proposals, newest first. A zero field selects all.

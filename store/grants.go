@@ -27,13 +27,13 @@ func (q queries) Granted(grant string, limit int) ([]gate.Proposal, error) {
 }
 
 func (q queries) Objection(agent int64, likeness string) (gate.Proposal, error) {
-	return q.at(`SELECT proposal FROM objections WHERE agent_id = ? AND likeness = ?`, agent, likeness)
+	return q.at(`SELECT proposal FROM objections WHERE agent_id = ? AND likeness = ? ORDER BY proposal DESC LIMIT 1`, agent, likeness)
 }
 
 func (t *tx) PutObjection(p gate.Proposal, likeness string) error {
-	return t.run(`INSERT OR REPLACE INTO objections VALUES (?, ?, ?)`, p.AgentID, likeness, p.Seq)
+	return t.run(`INSERT OR IGNORE INTO objections VALUES (?, ?, ?)`, p.AgentID, likeness, p.Seq)
 }
 
-func (t *tx) DeleteObjection(agent int64, likeness string) error {
-	return t.run(`DELETE FROM objections WHERE agent_id = ? AND likeness = ?`, agent, likeness)
+func (t *tx) DeleteObjections(agent int64, likeness string, only int64) error {
+	return t.run(`DELETE FROM objections WHERE agent_id = ? AND likeness = ? AND ? IN (0, proposal)`, agent, likeness, only)
 }

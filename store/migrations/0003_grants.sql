@@ -6,7 +6,7 @@ CREATE TABLE objections (
   agent_id INTEGER NOT NULL,
   likeness TEXT    NOT NULL,
   proposal INTEGER NOT NULL,
-  PRIMARY KEY (agent_id, likeness)
+  PRIMARY KEY (agent_id, likeness, proposal)
 ) STRICT, WITHOUT ROWID;
 INSERT INTO objections SELECT agent_id, repeat, seq FROM proposals
 WHERE kind = 'plan' AND (state IN ('rejected', 'revoked', 'unknown', 'abandoned') OR digest != original_digest) AND seq IN (

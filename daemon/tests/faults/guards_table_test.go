@@ -147,4 +147,10 @@ var guards = []guard{
 	{4, "a grant ends with its tool", "gate/plan/grant.go", "return !listed ||", "return listed || !listed ||", "daemon", "TestAGrantEndsForGood"},
 	{4, "a grant ends with a restore", "gate/recover.go", "GrantRestored, func(*loadedGrant) bool { return true }", "GrantRestored, func(*loadedGrant) bool { return false }", "daemon", "TestAGrantEndsForGood"},
 	{4, "revoking stops what a grant queued", "gate/grant_admin.go", "err == nil && chosen(id)", "err == nil && chosen(id) && false", "daemon", "TestRevokingStopsWhatAGrantQueued"},
+
+	{4, "a batch is checked before its first call", "gate/plan/batch_execute.go", "listed.recheck(ctx, call); !ok", "listed.recheck(ctx, call); !ok && false", "daemon", "TestDriftInTheLastCallSendsNothing"},
+	{4, "a batch changes a value once", "gate/plan/batch.go", "b.targets[target] != 0", "false", "daemon", "TestBatchRefusalNamesTheCall"},
+	{6, "a restored batch may have gone on", "gate/recover.go", "err == nil && !restored", "err == nil && (restored || true)", "daemon", "TestRestoreLeavesTheRestOfABatchUnknown"},
+	{3, "the owner's undo is not the agent's", "gate/proposer.go", "first.Role == RoleOwner", "false", "daemon", "TestOwnersUndoIsNotTheAgents"},
+	{4, "a reconciliation clears only its own objection", "gate/objection.go", "likeness, p.Seq)", "likeness, 0)", "daemon", "TestReconcilingOnePlanLeavesTheRejectionOfItsLike"},
 }
