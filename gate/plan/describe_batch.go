@@ -179,7 +179,7 @@ func (b batchReview) table(like []payload) gate.Section {
 	for _, m := range members(first.Arguments) {
 		label, same := argumentLabel(m.name), all(func(c payload) bool { return bytes.Equal(argument(c.Arguments, m.name), m.value) })
 		if !same && all(func(c payload) bool { return bytes.Equal(argument(c.Arguments, m.name), c.After) }) {
-			shared = append(shared, gate.Field{Label: label, Text: "the new value, as under after"})
+			shared = append(shared, gate.Field{Label: label, Text: "each call's value after"})
 		} else {
 			add(label, "/arguments"+string(jsontext.Pointer("").AppendToken(m.name)), gate.FormatJSON, same)
 		}
