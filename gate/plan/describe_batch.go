@@ -52,6 +52,9 @@ func (p payload) describeBatch(u *Upstream, proposal gate.Proposal, _ *gate.Prop
 			details = append(details, call.numbered(more)...)
 		}
 	}
+	if p.DiffDigest != "" {
+		details = append(details, gate.Field{Label: "as the agent is shown it", Value: gate.Stored{Digest: p.DiffDigest}.Whole(gate.FormatText)})
+	}
 	var stopped []gate.Field
 	for i, o := range outcomes {
 		d.NoReadBack = d.NoReadBack || o.State == api.CallUnknown && p.Calls[i].noReadBack()
