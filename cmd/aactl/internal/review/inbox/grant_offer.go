@@ -16,13 +16,10 @@ import (
 	"agentapprovals/gate"
 )
 
-// conditionDraft is the key of the condition's file among the inbox's drafts.
-const conditionDraft = "condition"
-
 // grantOffer is "allow more like this".
 type grantOffer struct {
 	dialog
-	wish wish
+	form grantForm
 	// read is the digest of the plan that it was opened on, if all of that plan's change has been on screen.
 	read string
 	// requests numbers the previews. shown is the answer to the last, and nil until that has come.
@@ -57,15 +54,15 @@ func (m *model) offerGrant() tea.Cmd {
 		return nil
 	}
 	call, err := condition.ReadCall(p.stored)
-	w := wish{terms: gate.Terms{Agent: p.stored.Agent, Upstream: call.Upstream, Tool: call.Tool, Seconds: condition.DefaultTime.Seconds()}}
+	f := grantForm{terms: gate.Terms{Agent: p.stored.Agent, Upstream: call.Upstream, Tool: call.Tool, Seconds: condition.DefaultTime.Seconds()}}
 	if err == nil {
-		w.draft, err = condition.Draw(call)
+		f.draft, err = condition.Draw(call)
 	}
 	if err != nil {
 		m.notice = notice{render.Warn, err.Error()}
 		return nil
 	}
-	o := &grantOffer{dialog: m.newDialog(), wish: w}
+	o := &grantOffer{dialog: m.newDialog(), form: f}
 	if unseen, _ := p.changes(); unseen == 0 && !p.unreadable {
 		o.read = p.stored.Digest
 	}
@@ -74,17 +71,17 @@ func (m *model) offerGrant() tea.Cmd {
 	return o.preview()
 }
 
-// preview asks what the wish now comes to. Until the answer there is nothing to say yes to.
+// preview asks what the form now comes to. Until the answer there is nothing to say yes to.
 func (o *grantOffer) preview() tea.Cmd {
 	o.dismiss()
 	o.requests, o.shown, o.top = o.requests+1, nil, 0
 	o.layOut()
-	o.wish.edited = o.m.editedPlans()
-	w, request := o.wish, o.requests
+	o.form.edited = o.m.editedPlans()
+	f, request := o.form, o.requests
 	return func() tea.Msg {
 		ctx, cancel := context.WithTimeout(o.m.ctx, requestTimeout)
 		defer cancel()
-		p := w.preview(ctx, o.m.client)
+		p := f.preview(ctx, o.m.client)
 		p.request = request
 		return p
 	}
@@ -94,7 +91,7 @@ func (o *grantOffer) update(msg tea.Msg) (cmd tea.Cmd, handled bool) {
 	switch msg := msg.(type) {
 	case grantPreview:
 		if msg.request == o.requests {
-			o.shown, o.wish.like = &msg, msg.like
+			o.shown, o.form.like = &msg, msg.like
 			o.layOut()
 		}
 	case conditionEdited:
@@ -106,7 +103,7 @@ func (o *grantOffer) update(msg tea.Msg) (cmd tea.Cmd, handled bool) {
 		cmd = tea.Batch(cmd, o.m.discardInput())
 	case grantAdded:
 		return o.report(msg), true
-	case dwelt:
+	case sheetView:
 		o.sheet.dwell(msg, o.view())
 	case tick:
 		// Some editors return at once, and save later.
@@ -145,29 +142,29 @@ func (o *grantOffer) passOn(msg tea.Msg) tea.Cmd {
 }
 
 func (o *grantOffer) command(key string) tea.Cmd {
-	w := &o.wish
+	f := &o.form
 	switch {
 	case o.freeing > 0:
 		return o.chooseArgument(key)
 	case key == "esc" || key == "q":
 		o.m.overlay = nil
-	case (key == "w" || key == "f") && w.terms.When != "":
+	case (key == "w" || key == "f") && f.terms.When != "":
 		o.m.notice = notice{render.Warn, "The condition is your own now: e edits it, and d drops your edit."}
 	case key == "w":
-		w.wide, w.like = !w.wide, nil
+		f.wide, f.like = !f.wide, nil
 		return o.preview()
-	case key == "f" && len(w.draft.Arguments) > 0:
-		blocked, _ := w.obstacle()
-		o.freeing = 1 + max(slices.IndexFunc(w.draft.Arguments, func(a condition.Argument) bool { return a.Name == blocked.Name }), 0)
-	case key == "d" && w.terms.When != "":
-		w.terms.When = ""
+	case key == "f" && len(f.draft.Arguments) > 0:
+		blocked, _ := f.obstacle()
+		o.freeing = 1 + max(slices.IndexFunc(f.draft.Arguments, func(a condition.Argument) bool { return a.Name == blocked.Name }), 0)
+	case key == "d" && f.terms.When != "":
+		f.terms.When = ""
 		o.dropDraft()
 		return o.preview()
 	case key == "t":
 		return o.askFor("For how long, such as 30m, 8h or 2d?", func(text string) error {
 			d, err := api.ParseDuration(text)
 			if err == nil {
-				w.terms.Seconds = d.Seconds()
+				f.terms.Seconds = d.Seconds()
 			}
 			return err
 		})
@@ -177,7 +174,7 @@ func (o *grantOffer) command(key string) tea.Cmd {
 			if err != nil || n < 1 {
 				return fmt.Errorf("%q is not a number of plans; write it like 20", text)
 			}
-			w.terms.Uses = n
+			f.terms.Uses = n
 			return nil
 		})
 	case key == "e" && o.shown != nil:
@@ -192,7 +189,7 @@ func (o *grantOffer) command(key string) tea.Cmd {
 }
 
 func (o *grantOffer) chooseArgument(key string) tea.Cmd {
-	all := o.wish.draft.Arguments
+	all := o.form.draft.Arguments
 	switch key {
 	case "tab", "f", "right", "down", "j":
 		o.freeing = o.freeing%len(all) + 1
@@ -201,7 +198,7 @@ func (o *grantOffer) chooseArgument(key string) tea.Cmd {
 	case "enter":
 		all = slices.Clone(all) // A preview may be reading them.
 		all[o.freeing-1].Free = !all[o.freeing-1].Free
-		o.wish.draft.Arguments, o.freeing = all, 0
+		o.form.draft.Arguments, o.freeing = all, 0
 		return o.preview()
 	case "esc", "q":
 		o.freeing = 0
@@ -221,46 +218,8 @@ func (o *grantOffer) askFor(question string, set func(string) error) tea.Cmd {
 	return nil
 }
 
-func (o *grantOffer) edit() tea.Cmd {
-	if o.wish.terms.When == "" {
-		o.dropDraft()
-		text := o.shown.terms.When + "\n"
-		draft, err := prompt.NewDraft(api.Review{Proposal: api.Proposal{ID: conditionDraft}, Editable: text})
-		if err != nil {
-			o.m.notice = notice{render.Bad, err.Error()}
-			return nil
-		}
-		o.m.drafts[conditionDraft], o.saved = draft, o.shown.terms.When
-	}
-	o.m.mode = discarding
-	return tea.ExecProcess(o.m.drafts[conditionDraft].Editor(), func(err error) tea.Msg { return conditionEdited{err} })
-}
-
-// takeEdit previews what the owner has saved since the file was last read. It returns nil if there is nothing.
-func (o *grantOffer) takeEdit() tea.Cmd {
-	draft, ok := o.m.drafts[conditionDraft]
-	if !ok {
-		return nil
-	}
-	content, err := draft.Read()
-	text := strings.TrimSpace(string(content))
-	// A file is missing or empty for a moment while it is saved.
-	if err != nil || text == "" || text == o.saved {
-		return nil
-	}
-	o.saved, o.wish.terms.When, o.freeing = text, text, 0
-	return o.preview()
-}
-
-func (o *grantOffer) dropDraft() {
-	if draft, ok := o.m.drafts[conditionDraft]; ok {
-		draft.Remove()
-		delete(o.m.drafts, conditionDraft)
-	}
-}
-
 func (o *grantOffer) canAllow() bool {
-	_, blocked := o.wish.obstacle()
+	_, blocked := o.form.obstacle()
 	return o.shown != nil && o.shown.err == nil && !blocked
 }
 
@@ -279,7 +238,7 @@ func (o *grantOffer) question(p *grantPreview) dialogQuestion {
 			o.m.notice = notice{render.Plain, "Nothing was decided."}
 			return edit
 		}
-		if !slices.Equal(o.wish.edited, o.m.editedPlans()) {
+		if !slices.Equal(o.form.edited, o.m.editedPlans()) {
 			o.m.notice = notice{render.Warn, "You have saved an edit of a plan meanwhile, so nothing was decided."}
 			return o.preview()
 		}

@@ -13,8 +13,8 @@ import (
 	"agentapprovals/gate"
 )
 
-// wish is what the owner has asked of a grant so far.
-type wish struct {
+// grantForm is what the owner has asked of a grant so far.
+type grantForm struct {
 	// terms have no condition, unless the owner has written one. Their uses are zero until the owner sets them.
 	terms gate.Terms
 	draft condition.Draft
@@ -25,7 +25,7 @@ type wish struct {
 	edited []string
 }
 
-// grantPreview is what a wish comes to. All that the offer shows, and all that its yes sends, is taken from one.
+// grantPreview is what a form comes to. All that the offer shows, and all that its yes sends, is taken from one.
 type grantPreview struct {
 	request int
 	like    []condition.Call
@@ -37,7 +37,7 @@ type grantPreview struct {
 	err     error
 }
 
-func (w wish) preview(ctx context.Context, client *apiclient.Reviewer) (p grantPreview) {
+func (f grantForm) preview(ctx context.Context, client *apiclient.Reviewer) (p grantPreview) {
 	read := map[string]condition.Call{}
 	call := func(t api.Trial) (c condition.Call, err error) {
 		if c, ok := read[t.Digest]; ok {
@@ -55,9 +55,9 @@ func (w wish) preview(ctx context.Context, client *apiclient.Reviewer) (p grantP
 		return c, err
 	}
 
-	if p.like = w.like; w.wide && w.like == nil {
+	if p.like = f.like; f.wide && f.like == nil {
 		// A plan that no condition would match is no reason to widen.
-		open := w.terms
+		open := f.terms
 		open.When, open.Uses = "true", 1
 		all, err := client.PreviewGrant(ctx, open)
 		for _, t := range render.SortTrials(all.Plans).Pending {
@@ -67,14 +67,14 @@ func (w wish) preview(ctx context.Context, client *apiclient.Reviewer) (p grantP
 		}
 		p.err = err
 	}
-	p.terms = w.terms
-	p.terms.When, p.terms.Uses = cmp.Or(w.terms.When, w.draft.Widen(p.like).CEL()), cmp.Or(w.terms.Uses, condition.DefaultUses)
+	p.terms = f.terms
+	p.terms.When, p.terms.Uses = cmp.Or(f.terms.When, f.draft.Widen(p.like).CEL()), cmp.Or(f.terms.Uses, condition.DefaultUses)
 	answer, err := condition.Preview(ctx, client.PreviewGrant, p.terms)
 	if p.err = cmp.Or(p.err, err); p.err != nil {
 		return p
 	}
 	p.terms, p.trials = answer.Terms, render.SortTrials(answer.Plans)
-	if w.terms.Uses == 0 && w.wide {
+	if f.terms.Uses == 0 && f.wide {
 		p.terms.Uses = max(p.terms.Uses, len(p.trials.Pending))
 	}
 
@@ -82,7 +82,7 @@ func (w wish) preview(ctx context.Context, client *apiclient.Reviewer) (p grantP
 	matched := p.trials.Pending
 	p.trials.Pending = nil
 	for _, t := range matched {
-		if slices.Contains(w.edited, t.ID) {
+		if slices.Contains(f.edited, t.ID) {
 			t.Mismatch = "it fits the condition, but you have an edit of it"
 		} else if len(calls) == p.terms.Uses {
 			t.Mismatch = "it fits the condition, but no use is left for it"
@@ -99,10 +99,10 @@ func (w wish) preview(ctx context.Context, client *apiclient.Reviewer) (p grantP
 }
 
 // obstacle returns an argument that keeps the drawn condition from matching anything.
-func (w wish) obstacle() (condition.Argument, bool) {
-	i := slices.IndexFunc(w.draft.Arguments, func(a condition.Argument) bool { return a.Obstacle != "" && !a.Free })
-	if i < 0 || w.terms.When != "" {
+func (f grantForm) obstacle() (condition.Argument, bool) {
+	i := slices.IndexFunc(f.draft.Arguments, func(a condition.Argument) bool { return a.Obstacle != "" && !a.Free })
+	if i < 0 || f.terms.When != "" {
 		return condition.Argument{}, false
 	}
-	return w.draft.Arguments[i], true
+	return f.draft.Arguments[i], true
 }

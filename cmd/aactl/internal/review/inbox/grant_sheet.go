@@ -20,13 +20,13 @@ type sheet struct {
 	shared  rowSpan
 	plans   []rowSpan
 	// watched is the view whose timer was started last.
-	watched dwelt
+	watched sheetView
 }
 
 type rowSpan struct{ from, to int }
 
-// dwelt is a view of a sheet. As a message it comes once that has been up for longer than a frame.
-type dwelt struct {
+// sheetView is a view of a sheet. As a message it comes once that has been up for longer than a frame.
+type sheetView struct {
 	version int
 	rowSpan
 }
@@ -36,7 +36,7 @@ func (s *sheet) add(rows []string) rowSpan {
 	return rowSpan{len(s.rows) - len(rows), len(s.rows)}
 }
 
-func (s *sheet) watch(view dwelt) tea.Cmd {
+func (s *sheet) watch(view sheetView) tea.Cmd {
 	if view == s.watched {
 		return nil
 	}
@@ -45,7 +45,7 @@ func (s *sheet) watch(view dwelt) tea.Cmd {
 }
 
 // dwell marks the rows that were in view then, and still are.
-func (s *sheet) dwell(then, now dwelt) {
+func (s *sheet) dwell(then, now sheetView) {
 	for i := max(then.from, now.from); then.version == now.version && i < min(then.to, now.to); i++ {
 		s.seen[i] = true
 	}
@@ -61,7 +61,7 @@ func (o *grantOffer) layOut() {
 	if s.Width = max(s.Width, minWidth); p == nil {
 		return
 	}
-	if a, blocked := o.wish.obstacle(); blocked {
+	if a, blocked := o.form.obstacle(); blocked {
 		sheet.add(s.Field("Warning", a.Name+" "+string(a.Obstacle)+". Nothing matches until you free it with f, or write a condition with e."))
 	}
 	if p.err != nil {
@@ -109,19 +109,19 @@ func (o *grantOffer) unread() string {
 }
 
 func (o *grantOffer) foot() []string {
-	w := o.wish
+	f := o.form
 	if o.freeing > 0 {
-		a, verb := w.draft.Arguments[o.freeing-1], "Let %s be anything?"
+		a, verb := f.draft.Arguments[o.freeing-1], "Let %s be anything?"
 		if a.Free {
 			verb = "Limit %s again?"
 		}
-		return o.footer(notice{render.Loud, fmt.Sprintf(verb+" (%d of %d)", a.Name, o.freeing, len(w.draft.Arguments))}, "Enter yes  Tab next argument  Esc cancel")
+		return o.footer(notice{render.Loud, fmt.Sprintf(verb+" (%d of %d)", a.Name, o.freeing, len(f.draft.Arguments))}, "Enter yes  Tab next argument  Esc cancel")
 	}
 	status, keys := notice{render.Quiet, o.unread()}, "w widen  f free  "
 	switch {
-	case w.terms.When != "":
+	case f.terms.When != "":
 		keys = "d drop edit  "
-	case w.wide:
+	case f.wide:
 		keys = "w narrow  f free  "
 	}
 	switch {
@@ -130,7 +130,7 @@ func (o *grantOffer) foot() []string {
 	case o.canAllow():
 		keys = "a allow  " + keys
 	}
-	if status.text == "" && !w.wide && w.terms.When == "" && len(o.shown.trials.Unmatched) > 0 {
+	if status.text == "" && !f.wide && f.terms.When == "" && len(o.shown.trials.Unmatched) > 0 {
 		status.text = "w widens it to the like plans that are pending."
 	}
 	return o.footer(status, keys+"t time  u uses  e edit  Space more  Esc back")
@@ -139,12 +139,12 @@ func (o *grantOffer) foot() []string {
 // room is the rows that the sheet has.
 func (o *grantOffer) room() int { return o.height - 1 - len(o.foot()) }
 
-func (o *grantOffer) view() dwelt {
+func (o *grantOffer) view() sheetView {
 	if o.style.Width < minWidth || o.height < minHeight {
-		return dwelt{}
+		return sheetView{}
 	}
 	from, to := o.window(len(o.sheet.rows), o.room())
-	return dwelt{o.sheet.version, rowSpan{from, to}}
+	return sheetView{o.sheet.version, rowSpan{from, to}}
 }
 
 func (o *grantOffer) rows() []string {
