@@ -98,7 +98,7 @@ func TestAGrantOnWhatWasNotShownTakesATypedYes(t *testing.T) {
 	plan := d.setBudget(0, "50")
 	p := d.inbox()
 	p.resize(44, 12)
-	p.shows(idle)
+	p.shows("by bot", idle)
 	p.step("m", "a allow")
 	p.step("a", "some of the terms, 1", "Enter answer")
 	p.step("y Enter", "Nothing was decided", "a allow")

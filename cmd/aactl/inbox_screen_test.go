@@ -43,11 +43,11 @@ func (d fixture) pane(env []string, args ...string) *pane {
 	return p
 }
 
-// inbox returns once the inbox takes keys.
+// inbox returns once the inbox takes keys, and has read the proposal that it opens on.
 func (d fixture) inbox(args ...string) *pane {
 	d.t.Helper()
 	p := d.pane(nil, append([]string{"inbox"}, args...)...)
-	p.shows(idle)
+	p.hides("─ Loading")
 	return p
 }
 
