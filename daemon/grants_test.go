@@ -246,6 +246,10 @@ func TestAGrantEndsForGood(t *testing.T) {
 			r.Reload(r.u.Config("u", `deny = ["send"]`))
 			r.Reload(r.u.Config("u"))
 		}},
+		"the gate has another owner for a while": {gate.GrantOwnerChanged, func(r *rig) {
+			r.Reload(fmt.Sprintf("owner = \"%d\"\n%s", dt.OtherUID, r.u.Config("u")))
+			r.Reload(r.u.Config("u"))
+		}},
 		"a backup is restored": {gate.GrantRestored, func(r *rig) {
 			content := backup(r.t, r.Daemon)
 			r.Stop()

@@ -145,6 +145,7 @@ var guards = []guard{
 	{4, "a grant ends with its agent", "gate/agent_admin.go", "return grant.Agent == a.Name", "return false", "daemon", "TestAGrantEndsForGood"},
 	{4, "a grant ends with its config", "gate/plan/grant.go", " || u.fingerprint(nil, g.Tool) != g.Config", "", "daemon", "TestAGrantEndsForGood"},
 	{4, "a grant ends with its tool", "gate/plan/grant.go", "return !listed ||", "return listed || !listed ||", "daemon", "TestAGrantEndsForGood"},
+	{4, "a grant ends with its owner", "gate/grant_set.go", "return !g.policy.Load().IsOwner(grant.Owner)", "return false", "daemon", "TestAGrantEndsForGood"},
 	{4, "a grant ends with a restore", "gate/recover.go", "GrantRestored, func(*loadedGrant) bool { return true }", "GrantRestored, func(*loadedGrant) bool { return false }", "daemon", "TestAGrantEndsForGood"},
 	{4, "revoking stops what a grant queued", "gate/grant_admin.go", "err == nil && chosen(id)", "err == nil && chosen(id) && false", "daemon", "TestRevokingStopsWhatAGrantQueued"},
 
