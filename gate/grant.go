@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -93,6 +94,15 @@ func (t Terms) check() error {
 // covers reports whether the terms are for that agent's calls of that tool.
 func (t Terms) covers(agent string, call Call) bool {
 	return t.Agent == agent && t.Upstream == call.Upstream && t.Tool == call.Tool
+}
+
+// Grant returns the ID of the grant that e adds, uses or ends, or "", and the cause of an end.
+func (e Event) Grant() (id string, end GrantEnd) {
+	if e.Type != EventGrantAdded && e.Type != EventGrantEnded && e.Via != ViaGrant {
+		return "", ""
+	}
+	id, cause, _ := strings.Cut(e.Detail, ": ")
+	return id, GrantEnd(cause)
 }
 
 // event returns one that names the grant.

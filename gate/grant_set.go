@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -71,8 +70,8 @@ func (g *Gate) loadGrant(grant Grant) *loadedGrant {
 func (g *Gate) storedGrants(q GrantQuery) (grants []GrantStatus, err error) {
 	records, err := g.store.Grants(q)
 	for _, record := range records {
-		_, cause, _ := strings.Cut(record.End, ": ")
-		s := GrantStatus{Used: record.Used, Ended: GrantEnd(cause), lastEvent: record.LastEvent}
+		_, end := Event{Type: EventGrantEnded, Detail: record.End}.Grant()
+		s := GrantStatus{Used: record.Used, Ended: end, lastEvent: record.LastEvent}
 		if Digest(record.Content) == record.Digest && json.Unmarshal(record.Content, &s.Grant) == nil {
 			grants = append(grants, s)
 		}

@@ -33,8 +33,11 @@ func (grant *loadedGrant) mismatch(agent string, call Call) error {
 // Conditions are evaluated here, outside the transaction, so that they hold up no decision.
 func (g *Gate) matching(p Proposal, draft Draft, gone []*loadedGrant) *loadedGrant {
 	name, kind := g.grantable()
+	if name != p.Kind {
+		return nil
+	}
 	grants := g.grants.where(func(grant *loadedGrant) bool { return grant.Agent == p.Agent })
-	if name != p.Kind || grants == nil {
+	if grants == nil {
 		return nil
 	}
 	call, err := kind.Call(Payload{Bytes: draft.Payload, Load: draft.load})

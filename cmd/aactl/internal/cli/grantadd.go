@@ -99,9 +99,7 @@ func (a *app) addGrant(ctx context.Context, terms gate.Terms, approve, dryRun bo
 	}
 	request := api.NewGrant{Terms: preview.Terms}
 	if approve {
-		for _, t := range trials.Pending {
-			request.Approve = append(request.Approve, gate.Target{ID: t.ID, Digest: t.Digest})
-		}
+		request.Approve = trials.Targets()
 	}
 	grant, err := a.client.AddGrant(ctx, request)
 	if err != nil {

@@ -1,8 +1,6 @@
 package audit
 
 import (
-	"strings"
-
 	"github.com/go-json-experiment/json"
 
 	"agentapprovals/gate"
@@ -21,7 +19,7 @@ func (w *walk) grants(r gate.Record) {
 		g.When = "" // It may be long, and is not needed.
 		w.live[g.ID] = &g
 	case e.Type == gate.EventGrantEnded:
-		id, _, _ := strings.Cut(e.Detail, ":")
+		id, _ := e.Grant()
 		delete(w.live, id)
 	case e.Via == gate.ViaGrant:
 		w.GrantUses++

@@ -52,8 +52,8 @@ func (b pendingSet) apply(e gate.Event) bool {
 	switch {
 	case e.Type == gate.EventGrantEnded:
 		// The agent's plans now wait, which an owner who has not just revoked the grant may not expect.
-		if id, cause, _ := strings.Cut(e.Detail, ": "); gate.GrantEnd(cause) != gate.GrantRevoked {
-			b[id] = &item{id: id, agent: e.Agent, title: cause + ", for " + e.Title, state: grantEnded, since: e.Time}
+		if id, end := e.Grant(); end != gate.GrantRevoked {
+			b[id] = &item{id: id, agent: e.Agent, title: string(end) + ", for " + e.Title, state: grantEnded, since: e.Time}
 		}
 		return false
 	// These carry the state that the proposal already had.

@@ -82,14 +82,8 @@ func (m *model) pageCommand(name string) tea.Cmd {
 		return nil
 	}
 	switch name {
-	case "down", "j", "enter":
+	case "enter":
 		p.top++
-	case "up", "k":
-		p.top--
-	case "space", "pgdown", "ctrl+f":
-		p.top += max(room-1, 1)
-	case "b", "pgup", "ctrl+b":
-		p.top -= max(room-1, 1)
 	case "ctrl+d":
 		p.top += (room + 1) / 2
 	case "ctrl+u":
@@ -112,7 +106,11 @@ func (m *model) pageCommand(name string) tea.Cmd {
 			return m.setEditAside()
 		}
 	default:
-		return m.offer(name)
+		step := scrollStep(name, room)
+		if step == 0 {
+			return m.offer(name)
+		}
+		p.top += step
 	}
 	if p.top != top {
 		m.clearNotice()

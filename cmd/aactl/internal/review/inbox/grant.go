@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"agentapprovals/cmd/aactl/internal/review/render"
@@ -53,8 +52,8 @@ func (g *grantFeed) changedBy(events []gate.Event) (ids []string) {
 	}
 	moved := map[string]bool{}
 	for _, e := range events {
-		if moved[e.ProposalID] = true; e.Type == gate.EventGrantAdded || e.Type == gate.EventGrantEnded || e.Via == gate.ViaGrant {
-			id, _, _ := strings.Cut(e.Detail, ": ")
+		moved[e.ProposalID] = true
+		if id, _ := e.Grant(); id != "" {
 			add(id)
 		}
 	}

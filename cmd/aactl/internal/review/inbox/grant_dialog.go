@@ -110,18 +110,12 @@ func (d *dialog) answer(key tea.KeyPressMsg) tea.Cmd {
 
 func (d *dialog) scroll(key string, room int) {
 	switch key {
-	case "down", "j":
-		d.top++
-	case "up", "k":
-		d.top--
-	case "space", "pgdown", "ctrl+f":
-		d.top += max(room-1, 1)
-	case "b", "pgup", "ctrl+b":
-		d.top -= max(room-1, 1)
 	case "g", "home":
 		d.top = 0
 	case "G", "end":
 		d.top = 1 << 30
+	default:
+		d.top += scrollStep(key, room)
 	}
 }
 

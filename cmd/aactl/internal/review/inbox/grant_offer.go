@@ -248,10 +248,7 @@ func (o *grantOffer) question(p *grantPreview) dialogQuestion {
 }
 
 func (o *grantOffer) add(p *grantPreview) tea.Cmd {
-	request := api.NewGrant{Terms: p.terms}
-	for _, t := range p.trials.Pending {
-		request.Approve = append(request.Approve, gate.Target{ID: t.ID, Digest: t.Digest})
-	}
+	request := api.NewGrant{Terms: p.terms, Approve: p.trials.Targets()}
 	o.sending = true
 	return func() tea.Msg {
 		ctx, cancel := context.WithTimeout(o.m.ctx, requestTimeout)

@@ -74,16 +74,8 @@ func (h *helpView) update(msg tea.Msg) (tea.Cmd, bool) {
 		return nil, false
 	}
 	_, room := h.layOut()
-	switch key.String() {
-	case "down", "j":
-		h.top++
-	case "up", "k":
-		h.top--
-	case "space", "pgdown", "ctrl+f":
-		h.top += room - 1
-	case "b", "pgup", "ctrl+b":
-		h.top -= room - 1
-	default:
+	step := scrollStep(key.String(), room)
+	if h.top += step; step == 0 {
 		h.m.overlay = nil
 	}
 	return nil, true

@@ -105,3 +105,18 @@ func (m *model) paste(text string) tea.Cmd {
 	m.notice = notice{render.Warn, "Pasted text is ignored."}
 	return m.discardInput()
 }
+
+// scrollStep returns how far a key moves a view of room rows, or zero if it is not one that every view scrolls by.
+func scrollStep(key string, room int) int {
+	switch key {
+	case "down", "j":
+		return 1
+	case "up", "k":
+		return -1
+	case "space", "pgdown", "ctrl+f":
+		return max(room-1, 1)
+	case "b", "pgup", "ctrl+b":
+		return -max(room-1, 1)
+	}
+	return 0
+}

@@ -148,6 +148,14 @@ type SortedTrials struct {
 	Pending, Unmatched, Recent, RecentUnmatched []api.Trial
 }
 
+// Targets names the pending plans that match, for a grant to approve.
+func (s SortedTrials) Targets() (targets []gate.Target) {
+	for _, t := range s.Pending {
+		targets = append(targets, gate.Target{ID: t.ID, Digest: t.Digest})
+	}
+	return targets
+}
+
 // SortTrials takes the plans of a preview.
 func SortTrials(trials []api.Trial) (s SortedTrials) {
 	for _, t := range slices.Backward(trials) {

@@ -105,9 +105,9 @@ func (s Style) Event(e gate.Event, zone *time.Location) []string {
 	add("via", e.Via)
 	add("agent", e.Agent)
 	if e.Type == gate.EventGrantAdded || e.Type == gate.EventGrantEnded {
-		id, cause, _ := strings.Cut(e.Detail, ": ")
+		id, end := e.Grant()
 		add("grant", id+" for "+quote(e.Title))
-		add("because", cause)
+		add("because", string(end))
 		e.Detail = ""
 	}
 	add(cmp.Or(string(e.Kind), "proposal"), e.ProposalID)
